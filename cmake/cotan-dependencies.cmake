@@ -1,0 +1,6 @@
+# The libraries that cotan links. The installed package reads this file too.
+find_package(Threads REQUIRED)
+find_package(hwy REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(COTAN_SLEEF REQUIRED QUIET IMPORTED_TARGET sleef)
+pkg_check_modules(COTAN_OPENBLAS REQUIRED QUIET IMPORTED_TARGET openblas)

@@ -1,0 +1,6 @@
+# The settings of every target in this project. None of them reaches a user's own targets.
+function(cotan_configure target)
+  set_target_properties(${target} PROPERTIES CXX_EXTENSIONS OFF POSITION_INDEPENDENT_CODE ON)
+  target_compile_features(${target} PUBLIC cxx_std_20)
+  target_compile_options(${target} PRIVATE -Wall -Wextra $<$<BOOL:${COTAN_WARNINGS_AS_ERRORS}>:-Werror>)
+endfunction()

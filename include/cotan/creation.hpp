@@ -1,0 +1,129 @@
+// Making tensors.
+#pragma once
+
+#include <initializer_list>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "cotan/tensor.hpp"
+
+namespace cotan {
+
+enum class Order : std::uint8_t { row_major, column_major };
+
+namespace detail {
+
+/// A number, or a braced list of literals.
+struct Literal {
+  template <Number T>
+  Literal(T number)
+      : value(static_cast<std::complex<double>>(
+            static_cast<std::conditional_t<is_std_complex<T>, T, double>>(number))),
+        complex(is_std_complex<T>) {}
+  Literal(std::initializer_list<Literal> list) : items(list), is_list(true) {}
+  template <class Iterator>
+    requires(!Number<Iterator>)
+  explicit Literal(Iterator first, Iterator last) : items(first, last), is_list(true) {}
+
+  std::complex<double> value;
+  std::vector<Literal> items;
+  bool complex = false, is_list = false;
+};
+
+Tensor from_literal(const Literal& literal);
+Tensor from_memory(const void* values, std::size_t count, DType dtype, const Shape& shape,
+                   Order order);
+
+}  // namespace detail
+
+/// Literals are f64, also where they are written as integers, and c128 if any is complex.
+/// Lists nest to any depth: tensor({{1}, {2}}) is a column.
+template <detail::Number T>
+Tensor tensor(T value) {
+  return detail::from_literal(detail::Literal(value));
+}
+inline Tensor tensor(std::initializer_list<detail::Literal> items) {
+  return detail::from_literal(detail::Literal(items));
+}
+template <detail::Number T>
+Tensor tensor(std::initializer_list<T> values) {
+  return detail::from_literal(detail::Literal(values.begin(), values.end()));
+}
+template <detail::Number T>
+Tensor tensor(std::initializer_list<std::initializer_list<T>> rows) {
+  std::vector<detail::Literal> items;
+  for (const auto& row : rows) items.emplace_back(row.begin(), row.end());
+  return detail::from_literal(detail::Literal(items.begin(), items.end()));
+}
+
+/// A copy of the values, in the dtype of T.
+template <class T, std::size_t Extent>
+  requires detail::Number<std::remove_const_t<T>>
+Tensor from_span(std::span<T, Extent> values, const Shape& shape, Order order = Order::row_major) {
+  using Plain = std::remove_const_t<T>;
+  using Stored = detail::Stored<Plain>;
+  if constexpr (std::is_same_v<Plain, Stored>) {
+    return detail::from_memory(values.data(), values.size(), dtype_of<Plain>, shape, order);
+  } else {
+    const std::vector<Stored> stored(values.begin(), values.end());
+    return detail::from_memory(stored.data(), stored.size(), dtype_of<Plain>, shape, order);
+  }
+}
+template <detail::Number T>
+Tensor from_span(std::type_identity_t<std::span<const T>> values, const Shape& shape,
+                 Order order = Order::row_major) {
+  return from_span<const T, std::dynamic_extent>(values, shape, order);
+}
+template <detail::Number T>
+Tensor from_vector(const std::vector<T>& values, const Shape& shape) {
+  if constexpr (std::is_same_v<T, bool>) {
+    const std::vector<unsigned char> bytes(values.begin(), values.end());
+    return detail::from_memory(bytes.data(), bytes.size(), DType::boolean, shape, Order::row_major);
+  } else {
+    return from_span(std::span(values), shape);
+  }
+}
+template <detail::Number T>
+Tensor from_vector(const std::vector<T>& values) {
+  return from_vector(values, {values.size()});
+}
+
+/// An mp scalar from decimal text, which unlike a double can hold 0.1 to 50 digits.
+Tensor from_decimal(const std::string& text);
+
+Tensor zeros(const Shape& shape, DType dtype = DType::f64, Device device = Device::current());
+Tensor ones(const Shape& shape, DType dtype = DType::f64, Device device = Device::current());
+Tensor full(const Shape& shape, double value, DType dtype = DType::f64,
+            Device device = Device::current());
+Tensor eye(std::int64_t n, DType dtype = DType::f64, Device device = Device::current());
+Tensor zeros_like(const Tensor& x);
+Tensor ones_like(const Tensor& x);
+
+namespace detail {
+Tensor integer_range(std::int64_t start, std::int64_t stop, std::int64_t step);
+Tensor real_range(double start, double stop, double step);
+}  // namespace detail
+
+/// start, start + step, ... short of stop. i64 if every argument is an integer, else f64.
+template <class Start, class Stop, class Step = int>
+  requires(std::is_arithmetic_v<Start> && std::is_arithmetic_v<Stop> && std::is_arithmetic_v<Step>)
+Tensor arange(Start start, Stop stop, Step step = 1) {
+  if constexpr (std::is_integral_v<std::common_type_t<Start, Stop, Step>>) {
+    return detail::integer_range(static_cast<std::int64_t>(start), static_cast<std::int64_t>(stop),
+                                 static_cast<std::int64_t>(step));
+  } else {
+    return detail::real_range(static_cast<double>(start), static_cast<double>(stop),
+                              static_cast<double>(step));
+  }
+}
+template <class Stop>
+  requires std::is_arithmetic_v<Stop>
+Tensor arange(Stop stop) {
+  return arange(0, stop);
+}
+
+/// Evenly spaced, with both ends exact.
+Tensor linspace(double first, double last, std::int64_t count);
+
+}  // namespace cotan

@@ -1,0 +1,28 @@
+// Ops of your own, with your own derivatives.
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "cotan/tensor.hpp"
+
+namespace cotan {
+
+/// A rule that is left out is derived from the other, if that is written in tensor ops; otherwise
+/// that mode is an UnsupportedError. Whatever needs a derivative must come in through x: a rule
+/// cannot see what the functions capture.
+struct OpRules {
+  std::function<Tensors(const Tensors& x)> primal = {};
+  /// The tangents of y, from those of x.
+  std::function<Tensors(const Tensors& x, const Tensors& y, const Tensors& dx)> jvp = {};
+  /// The cotangents of x, from those of y: the adjoint of jvp under Re<a, b>.
+  std::function<Tensors(const Tensors& x, const Tensors& y, const Tensors& dy)> vjp = {};
+  /// Makes the op opaque (legacy code on raw numbers): it then gets only plain tensors, runs as a
+  /// host step under compile and in a loop under vmap. Gives tensors with the results' shapes and
+  /// dtypes, and must not read x's values.
+  std::function<Tensors(const Tensors& x)> result_like = {};
+};
+
+std::function<Tensors(const Tensors&)> define_op(std::string name, OpRules rules);
+
+}  // namespace cotan

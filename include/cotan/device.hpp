@@ -1,0 +1,66 @@
+// Where tensors live, and the settings of the CPU device.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <iosfwd>
+#include <string>
+#include <string_view>
+
+#include "cotan/dtype.hpp"
+
+namespace cotan {
+
+class Device {
+ public:
+  enum class Kind : std::uint8_t { cpu, cuda, hip };
+
+  constexpr Device() = default;
+  static constexpr Device cpu() { return {}; }
+  static constexpr Device cuda(int index = 0) { return {Kind::cuda, index}; }
+  static constexpr Device hip(int index = 0) { return {Kind::hip, index}; }
+  /// Where this thread's creation functions put their results: the CPU, outside a DeviceScope.
+  static Device current();
+
+  constexpr Kind kind() const { return kind_; }
+  constexpr int index() const { return index_; }
+  bool available() const;
+  /// Whether the function of that name ("exp", "svd") runs here in that dtype.
+  bool supports(std::string_view op, DType dtype) const;
+  constexpr bool operator==(const Device&) const = default;
+
+ private:
+  constexpr Device(Kind kind, int index) : kind_(kind), index_(index) {}
+  Kind kind_ = Kind::cpu;
+  int index_ = 0;
+};
+
+std::string to_string(Device device);
+std::ostream& operator<<(std::ostream& out, Device device);
+
+/// Sets Device::current() for this thread while it lives.
+class DeviceScope {
+ public:
+  [[nodiscard]] explicit DeviceScope(Device device);
+  DeviceScope(const DeviceScope&) = delete;
+  DeviceScope& operator=(const DeviceScope&) = delete;
+  ~DeviceScope();
+
+ private:
+  Device outer_;
+};
+
+/// The threads that work on one large tensor: COTAN_NUM_THREADS, or else the process's cores.
+int thread_count();
+void set_thread_count(int count);
+
+struct MemoryStats {
+  std::size_t cached_bytes =
+      0;  ///< freed, and kept for reuse (large blocks and this thread's small ones)
+  std::uint64_t system_allocations = 0;  ///< blocks ever taken from the system
+};
+MemoryStats memory_stats();
+/// Caps the large freed blocks that are kept for reuse (1 GiB at first), and frees the excess.
+void set_memory_cache_limit(std::size_t bytes);
+
+}  // namespace cotan

@@ -1,0 +1,90 @@
+// Element types.
+#pragma once
+
+#include <complex>
+#include <concepts>
+#include <cstdint>
+#include <iosfwd>
+#include <string_view>
+#include <type_traits>
+
+namespace cotan {
+
+/// mp and cmp are real and complex numbers good to 50 decimal digits.
+enum class DType : std::uint8_t { boolean, i32, i64, f32, f64, c64, c128, mp, cmp };
+
+constexpr bool is_complex(DType type) {
+  return type == DType::c64 || type == DType::c128 || type == DType::cmp;
+}
+/// Real or complex floating point: the dtypes that have derivatives.
+constexpr bool is_inexact(DType type) { return type >= DType::f32; }
+constexpr bool is_integer(DType type) { return type == DType::i32 || type == DType::i64; }
+
+/// The dtype of a complex dtype's parts; any other dtype is its own.
+constexpr DType real_dtype(DType type) {
+  switch (type) {
+    case DType::c64: return DType::f32;
+    case DType::c128: return DType::f64;
+    case DType::cmp: return DType::mp;
+    default: return type;
+  }
+}
+/// The complex dtype of the same precision.
+constexpr DType complex_dtype(DType type) {
+  switch (real_dtype(type)) {
+    case DType::f32: return DType::c64;
+    case DType::mp: return DType::cmp;
+    default: return DType::c128;
+  }
+}
+
+/// The dtype of a result from both, by NumPy's rules.
+DType promote_types(DType a, DType b);
+/// The spacing of an inexact dtype's numbers just above 1.
+double epsilon(DType type);
+std::string_view to_string(DType type);
+std::ostream& operator<<(std::ostream& out, DType type);
+
+namespace detail {
+
+template <class T>
+inline constexpr bool is_std_complex = false;
+template <class T>
+inline constexpr bool is_std_complex<std::complex<T>> = true;
+
+template <class T>
+concept Number = std::is_arithmetic_v<T> || is_std_complex<T>;
+template <class T>
+concept Integer = std::integral<T> && !std::same_as<T, bool>;
+
+template <Number T>
+constexpr auto stored_zero() {
+  if constexpr (std::is_same_v<T, bool> || std::is_same_v<T, float> ||
+                std::is_same_v<T, std::complex<float>>) {
+    return T{};
+  } else if constexpr (std::is_integral_v<T>) {
+    return std::conditional_t<sizeof(T) < 4 || std::is_same_v<T, std::int32_t>, std::int32_t,
+                              std::int64_t>{};
+  } else {
+    return std::conditional_t<is_std_complex<T>, std::complex<double>, double>{};
+  }
+}
+/// The element type that holds a C++ number of type T.
+template <class T>
+using Stored = decltype(stored_zero<T>());
+
+}  // namespace detail
+
+/// The dtype that holds a C++ number of type T.
+template <detail::Number T>
+inline constexpr DType dtype_of = [] {
+  using S = detail::Stored<T>;
+  if constexpr (std::is_same_v<S, bool>) return DType::boolean;
+  if constexpr (std::is_same_v<S, std::int32_t>) return DType::i32;
+  if constexpr (std::is_same_v<S, std::int64_t>) return DType::i64;
+  if constexpr (std::is_same_v<S, float>) return DType::f32;
+  if constexpr (std::is_same_v<S, double>) return DType::f64;
+  return std::is_same_v<S, std::complex<float>> ? DType::c64 : DType::c128;
+}();
+
+}  // namespace cotan

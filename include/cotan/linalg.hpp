@@ -1,0 +1,145 @@
+// Linear algebra over the last two axes. Leading axes are a batch, and broadcast.
+// NaN or inf in a matrix gives NaN in that matrix's result. docs/derivatives.md says what happens
+// at singular matrices and tied spectra.
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "cotan/tensor.hpp"
+#include "cotan/tree.hpp"
+
+namespace cotan::linalg {
+
+// ---- Factorisations
+
+struct Lu {
+  Tensor p, l, u;
+};
+COTAN_TREE(Lu, p, l, u)
+/// a = p l u. The pivot is the first largest |re| + |im| of its column, as in LAPACK.
+Lu lu(const Tensor& a);
+
+struct FullPivotLu {
+  Tensor p, l, u, q;
+};
+COTAN_TREE(FullPivotLu, p, l, u, q)
+inline constexpr struct FullPivoting {
+} full_pivoting;
+/// a = p l u q, with the largest remaining entry as each pivot.
+FullPivotLu lu(const Tensor& a, FullPivoting tag);
+
+/// The lower factor of the Hermitian part. NumericError unless that is positive definite.
+Tensor cholesky(const Tensor& a);
+
+struct Qr {
+  Tensor q, r;
+};
+COTAN_TREE(Qr, q, r)
+struct QrOptions {
+  bool full = false;  ///< a square q, in place of the thin one
+};
+/// The diagonal of r is real and not negative.
+Qr qr(const Tensor& a, QrOptions options = {});
+
+// ---- Spectra
+
+struct SpectralOptions {
+  /// If e > 0, derivatives use g / (g² + (e scale)²) in place of 1 / g for each gap g.
+  double broadening = 0;
+  bool full = false;  ///< for svd: square u and vh, in place of the thin ones
+};
+
+struct Svd {
+  Tensor u, s, vh;
+};
+COTAN_TREE(Svd, u, s, vh)
+/// a = u diag(s) vh, with s descending.
+Svd svd(const Tensor& a, SpectralOptions options = {});
+Tensor svdvals(const Tensor& a);
+
+struct TruncationOptions {
+  std::optional<std::int64_t> rank = {};  ///< keep at most this many
+  /// Keep the fewest for which ‖a - u s vh‖ <= tolerance ‖a‖ (Frobenius), in every matrix.
+  std::optional<double> tolerance = {};
+  double broadening = 0;
+};
+struct TruncatedSvd {
+  Tensor u, s, vh;
+  Tensor discarded_weight;  ///< the sum of the squares of the dropped singular values
+};
+COTAN_TREE(TruncatedSvd, u, s, vh, discarded_weight)
+/// The derivative is exact: it includes the coupling to the discarded part.
+TruncatedSvd svd_truncated(const Tensor& a, const TruncationOptions& options);
+
+/// The vectors are unit columns.
+struct Eigensystem {
+  Tensor values, vectors;
+};
+COTAN_TREE(Eigensystem, values, vectors)
+/// Of the Hermitian part; ascending.
+Eigensystem eigh(const Tensor& a, SpectralOptions options = {});
+Tensor eigvalsh(const Tensor& a);
+/// Always complex; ascending by real part, then by imaginary part.
+Eigensystem eig(const Tensor& a, SpectralOptions options = {});
+Tensor eigvals(const Tensor& a);
+
+// ---- Determinants, inverses and systems
+
+struct Slogdet {
+  Tensor sign, logabsdet;
+};
+COTAN_TREE(Slogdet, sign, logabsdet)
+/// 0 and -inf for a singular matrix.
+Slogdet slogdet(const Tensor& a);
+Tensor det(const Tensor& a);
+
+/// NumericError for a singular matrix.
+Tensor inv(const Tensor& a);
+/// b is a vector only if its ndim is 1. NumericError for a singular matrix.
+Tensor solve(const Tensor& a, const Tensor& b);
+
+struct TriangularOptions {
+  bool left = true;        ///< a x = b, or else x a = b
+  bool lower = true;       ///< describes a as stored
+  bool transpose = false;  ///< does not conjugate
+  bool unit_diagonal = false;
+};
+/// Reads only one triangle of a. b is as in solve.
+Tensor solve_triangular(const Tensor& a, const Tensor& b, TriangularOptions options = {});
+
+struct RankOptions {
+  /// Singular values up to rtol times the largest count as zero. By default, max(m, n) eps.
+  std::optional<double> rtol = {};
+};
+Tensor pinv(const Tensor& a, RankOptions options = {});
+/// The least-squares solution of least norm. b is as in solve.
+Tensor lstsq(const Tensor& a, const Tensor& b, RankOptions options = {});
+
+// ---- Matrix functions
+
+Tensor expm(const Tensor& a);
+Tensor matrix_power(const Tensor& a, int n);
+
+// These four have exact derivatives where eigenvalues or singular values repeat.
+Tensor funmh(const Tensor& hermitian, const std::function<Tensor(const Tensor&)>& elementwise);
+Tensor sqrtmh(const Tensor& positive_definite);
+/// The unitary factor u vh.
+Tensor polar(const Tensor& a);
+/// The best approximation of that rank.
+Tensor low_rank(const Tensor& a, std::int64_t rank);
+
+// ---- Norms
+
+struct NormOptions {
+  double p = 2;  ///< any real number or ±INFINITY; 0 counts the entries that are not zero
+  std::optional<Axes> axes = {};
+  bool keepdims = false;
+};
+/// Of the entries, as one vector. It overflows only if the result does.
+Tensor norm(const Tensor& x, const NormOptions& options = {});
+
+enum class MatrixNorm : std::uint8_t { frobenius, nuclear, spectral, one, infinity };
+Tensor matrix_norm(const Tensor& a, MatrixNorm kind);
+
+}  // namespace cotan::linalg

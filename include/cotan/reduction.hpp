@@ -1,0 +1,65 @@
+// Reductions, running totals and sorting. Without axes, a reduction covers everything.
+#pragma once
+
+#include <concepts>
+
+#include "cotan/tensor.hpp"
+
+namespace cotan {
+
+struct ReduceOptions {
+  bool keepdims = false;
+};
+
+/// Summed in blocks, so that the error grows with log n. Masks and i32 sum to i64.
+Tensor sum(const Tensor& x);
+Tensor sum(const Tensor& x, const Axes& axes, ReduceOptions options = {});
+Tensor prod(const Tensor& x);
+Tensor prod(const Tensor& x, const Axes& axes, ReduceOptions options = {});
+Tensor mean(const Tensor& x);
+Tensor mean(const Tensor& x, const Axes& axes, ReduceOptions options = {});
+/// Divides by n.
+Tensor var(const Tensor& x);
+Tensor var(const Tensor& x, const Axes& axes, ReduceOptions options = {});
+Tensor logsumexp(const Tensor& x);
+Tensor logsumexp(const Tensor& x, const Axes& axes, ReduceOptions options = {});
+Tensor all(const Tensor& x);
+Tensor all(const Tensor& x, const Axes& axes, ReduceOptions options = {});
+Tensor any(const Tensor& x);
+Tensor any(const Tensor& x, const Axes& axes, ReduceOptions options = {});
+
+// NaN wins. These are templates so that neither max(x, 1e-12) nor min(16, n) becomes a reduction,
+// nor max(x, y) std::max.
+template <std::same_as<Tensor> T>
+Tensor max(const T& x);
+template <std::same_as<Tensor> T>
+Tensor max(const T& x, const Axes& axes, ReduceOptions options = {});
+template <std::same_as<Tensor> T>
+void max(const T&, const T&) = delete;  // use maximum
+template <std::same_as<Tensor> T>
+Tensor min(const T& x);
+template <std::same_as<Tensor> T>
+Tensor min(const T& x, const Axes& axes, ReduceOptions options = {});
+template <std::same_as<Tensor> T>
+void min(const T&, const T&) = delete;  // use minimum
+
+/// The first position of the extreme, or of a NaN.
+Tensor argmax(const Tensor& x, int axis);
+Tensor argmin(const Tensor& x, int axis);
+
+Tensor cumsum(const Tensor& x, int axis);
+Tensor cumprod(const Tensor& x, int axis);
+Tensor softmax(const Tensor& x, int axis);
+Tensor log_softmax(const Tensor& x, int axis);
+
+/// Ascending and stable, with NaN last.
+Tensor sort(const Tensor& x, int axis);
+Tensor argsort(const Tensor& x, int axis);
+
+struct TopK {
+  Tensor values, indices;
+};
+/// The k largest, descending; among equals, the earlier comes first.
+TopK top_k(const Tensor& x, std::int64_t k, int axis = -1);
+
+}  // namespace cotan

@@ -1,0 +1,19 @@
+find_package(Eigen3 3.4 REQUIRED NO_MODULE)
+find_package(Boost 1.74 REQUIRED)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+add_library(cotan ${sources})
+add_library(cotan::cotan ALIAS cotan)
+cotan_configure(cotan)
+target_include_directories(cotan
+  PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
+  PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+# Without contraction, a result does not depend on which instruction set computed it.
+target_compile_options(cotan PRIVATE -fno-semantic-interposition -fno-math-errno -ffp-contract=off)
+target_link_libraries(cotan PRIVATE
+  Threads::Threads hwy::hwy PkgConfig::COTAN_SLEEF PkgConfig::COTAN_OPENBLAS
+  $<BUILD_INTERFACE:Eigen3::Eigen> $<BUILD_INTERFACE:Boost::headers>)
+
+# The rooms above the devices only steer small objects, where -O3 costs build time for nothing.
+file(GLOB_RECURSE steering CONFIGURE_DEPENDS ad/*.cpp compile/*.cpp io/*.cpp ops/*.cpp optim/*.cpp transforms/*.cpp)
+set_source_files_properties(${steering} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)

@@ -1,0 +1,115 @@
+// The op descriptor: everything that the library knows of an op.
+//
+// Rules are written in tensor ops, never on raw memory. That alone gives every order of
+// derivative, every device, and batching. In a rule, an undefined Tensor is a symbolic zero.
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "core/node.hpp"
+#include "ir/attrs.hpp"
+#include "ir/primitives.hpp"
+
+namespace cotan::detail {
+
+/// One application of an op, as its rules see it.
+struct Site {
+  const Attrs& attrs;
+  /// Operands and results. In a reverse rule, those that Op::saves left out are undefined.
+  Inputs x, y;
+  /// The spec of each operand that has a tangent, or wants a cotangent; null for the others.
+  std::span<const Spec* const> active;
+
+  bool needs(int operand) const { return active[operand] != nullptr; }
+  const Shape& shape(int operand) const { return active[operand]->shape; }
+};
+
+/// One application under vmap. A batched operand has the examples along its axis 0.
+struct Batch {
+  const Attrs& attrs;
+  Inputs x;
+  std::span<const bool> batched;
+  int64_t size;
+
+  /// The operand with an axis of examples, by a broadcast if it had none.
+  Tensor leading(int operand) const;
+  TensorList all_leading() const;
+};
+
+/// What a reverse rule reads. The tape keeps nothing else.
+struct Saves {
+  static constexpr std::uint32_t kAll = ~0U;
+  std::uint32_t operands = 0;  ///< bit i for operand i; bit 31 also for all later ones
+  bool results = false;
+
+  bool operand(std::size_t i) const { return ((operands >> (i < 31 ? i : 31)) & 1U) != 0; }
+};
+
+struct OpInfo {
+  std::string_view name;
+  Primitive family;  ///< the primitive that decides where it runs
+  DTypeSet dtypes;
+  /// Public functions of other names that are built on it, separated by spaces.
+  std::string_view serves = {};
+  /// If not, its results are constants to grad and jvp, and it has no rules.
+  bool differentiable = true;
+  /// It may raise an error on bad values, so it is kept even if its results go unused.
+  bool checks_values = false;
+  /// Its results cannot be held against finite differences of its own operands: some operands are
+  /// factorisations of others, or its results have an arbitrary phase.
+  bool defies_differences = false;
+};
+
+class Op : public OpInfo {
+ public:
+  constexpr explicit Op(const OpInfo& info) : OpInfo(info) {}
+
+  /// The name in messages and printed programs.
+  virtual std::string label(const Attrs& /*attrs*/) const { return std::string(name); }
+  /// Checks the operands, of which it reads only the specs, and gives those of the results.
+  virtual Specs infer(Inputs x, const Attrs& attrs) const = 0;
+  /// Checks plain operands and lowers the op to device primitives.
+  virtual TensorList evaluate(Inputs x, const Attrs& attrs) const = 0;
+
+  /// The tangent of each result. At least one of dx is defined. A tangent may be smaller than its
+  /// result, if it broadcasts to it.
+  virtual TensorList jvp(const Site& site, Inputs dx) const;
+  /// The cotangent of each operand that needs one, in its shape and dtype: the adjoint of jvp
+  /// under Re<a, b>. At least one of dy is defined.
+  virtual TensorList vjp(const Site& site, Inputs dy) const;
+  virtual Saves saves(std::span<const Spec* const> /*active*/) const { return {Saves::kAll, true}; }
+  /// Every result, with the examples along axis 0. By default the op is taken to treat the leading
+  /// axes of all operands as one batch.
+  virtual TensorList batch(const Batch& batch) const;
+
+ protected:
+  ~Op() = default;
+};
+
+/// Runs the op at the newest live level among its operands, or on the device if they are plain.
+TensorList dispatch(const Op& op, Inputs x, const Attrs& attrs = kNoAttrs);
+
+inline TensorList dispatch(const Op& op, std::initializer_list<Tensor> x,
+                           const Attrs& attrs = kNoAttrs) {
+  return dispatch(op, Inputs(x.begin(), x.size()), attrs);
+}
+/// For an op with one result.
+inline Tensor run(const Op& op, Inputs x, const Attrs& attrs = kNoAttrs) {
+  return std::move(dispatch(op, x, attrs)[0]);
+}
+inline Tensor run(const Op& op, std::initializer_list<Tensor> x, const Attrs& attrs = kNoAttrs) {
+  return run(op, Inputs(x.begin(), x.size()), attrs);
+}
+
+/// A list of one, without the copy that a braced list makes.
+inline TensorList just(Tensor x) {
+  TensorList list;
+  list.emplace_back(std::move(x));
+  return list;
+}
+
+/// Every built-in op. The list is explicit, so it is whole in any linkage.
+std::span<const Op* const> registry();
+
+}  // namespace cotan::detail

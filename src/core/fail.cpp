@@ -1,0 +1,14 @@
+#include "core/fail.hpp"
+
+#include <sstream>
+
+namespace cotan::detail {
+
+std::string written_by(FunctionRef<void(std::ostream&)> write) {
+  std::ostringstream out;
+  out.imbue(std::locale::classic());
+  write(out);
+  return std::move(out).str();
+}
+
+}  // namespace cotan::detail

@@ -1,0 +1,172 @@
+// The memory pool. Page faults cost more than most kernels, so freed blocks are kept: small ones
+// in lists of the freeing thread, which need no lock, and large ones in lists that all share.
+
+#include <pthread.h>
+#include <sys/mman.h>
+
+#include <atomic>
+#include <bit>
+#include <cstdlib>
+#include <mutex>
+
+#include "cotan/detail/small_vector.hpp"
+#include "cotan/device.hpp"
+
+namespace cotan {
+namespace {
+
+constexpr std::size_t kAlignment = 64;
+constexpr std::size_t kLargestLinearClass = 512;
+constexpr std::size_t kLargestSmallBlock = std::size_t{32} << 10;
+constexpr std::size_t kLargestBlock = std::size_t{1} << 47;
+constexpr std::size_t kSmallCacheLimit = std::size_t{64} << 20;
+constexpr std::size_t kHugePage = std::size_t{2} << 20;
+
+#if defined(__SANITIZE_ADDRESS__)
+constexpr bool kKeepsBlocks = false;  // reuse would hide a use after free
+#else
+constexpr bool kKeepsBlocks = true;
+#endif
+
+// Steps of 64 bytes up to 512, then four classes to each doubling.
+constexpr std::size_t class_of(std::size_t bytes) {
+  if (bytes <= kLargestLinearClass) return (bytes + kAlignment - 1) / kAlignment;
+  const std::size_t shift = std::bit_width(bytes - 1) - 3;
+  return 4 * shift + ((bytes - 1) >> shift) - 23;
+}
+constexpr std::size_t size_of_class(std::size_t index) {
+  if (index <= 8) return (index == 0 ? 1 : index) * kAlignment;
+  return (5 + (index - 9) % 4) << (7 + (index - 9) / 4);
+}
+static_assert(size_of_class(class_of(513)) == 640 && size_of_class(class_of(4096)) == 4096);
+
+struct FreeBlock {
+  FreeBlock* next;
+};
+
+template <std::size_t Classes>
+struct FreeLists {
+  FreeBlock* heads[Classes] = {};
+  std::size_t bytes = 0;
+
+  void* pop(std::size_t index) {
+    FreeBlock* block = heads[index];
+    if (block != nullptr) {
+      heads[index] = block->next;
+      bytes -= size_of_class(index);
+    }
+    return block;
+  }
+  void push(std::size_t index, void* block) {
+    heads[index] = new (block) FreeBlock{heads[index]};
+    bytes += size_of_class(index);
+  }
+  void trim(std::size_t limit) {
+    for (std::size_t index = Classes; index-- > 0;) {
+      while (bytes > limit && heads[index] != nullptr) std::free(pop(index));
+    }
+  }
+};
+
+// Constant-initialised and never destroyed, so that tensors may outlive main or their thread.
+struct SmallCache : FreeLists<class_of(kLargestSmallBlock) + 1> {
+  std::size_t limit = 0;  // zero before the thread's first release, and after its end
+  bool opened = false;
+};
+struct LargeCache : FreeLists<class_of(kLargestBlock) + 1> {
+  std::mutex mutex;
+  std::size_t limit = kKeepsBlocks ? std::size_t{1} << 30 : 0;
+};
+constinit thread_local SmallCache small_cache;
+constinit LargeCache large_cache;
+constinit std::atomic<std::uint64_t> system_allocations = 0;
+
+[[maybe_unused]] const int fork_handlers =
+    pthread_atfork([] { large_cache.mutex.lock(); }, [] { large_cache.mutex.unlock(); },
+                   [] { large_cache.mutex.unlock(); });
+
+void open_small_cache() {
+  struct Closer {
+    ~Closer() {
+      small_cache.limit = 0;
+      small_cache.trim(0);
+    }
+  };
+  thread_local const Closer closer;
+  small_cache.opened = true;
+  small_cache.limit = kKeepsBlocks ? kSmallCacheLimit : 0;
+}
+
+void* from_system(std::size_t bytes) {
+  system_allocations.fetch_add(1, std::memory_order_relaxed);
+  const bool huge = bytes >= 2 * kHugePage;
+  void* block = nullptr;
+  if (posix_memalign(&block, huge ? kHugePage : kAlignment, bytes) != 0) return nullptr;
+#ifdef MADV_HUGEPAGE
+  if (huge) madvise(block, bytes, MADV_HUGEPAGE);
+#endif
+  return block;
+}
+
+[[gnu::noinline]] void* allocate_slowly(std::size_t bytes) {
+  if (bytes > kLargestBlock) throw std::bad_alloc();
+  const std::size_t index = class_of(bytes);
+  if (bytes > kLargestSmallBlock) {
+    const std::scoped_lock lock(large_cache.mutex);
+    if (void* block = large_cache.pop(index)) return block;
+  }
+  if (void* block = from_system(size_of_class(index))) return block;
+  small_cache.trim(0);
+  {
+    const std::scoped_lock lock(large_cache.mutex);
+    large_cache.trim(0);
+  }
+  if (void* block = from_system(size_of_class(index))) return block;
+  throw std::bad_alloc();
+}
+
+[[gnu::noinline]] void release_slowly(void* block, std::size_t bytes) {
+  const std::size_t index = class_of(bytes);
+  if (bytes <= kLargestSmallBlock) {
+    if (!small_cache.opened) open_small_cache();
+    if (small_cache.bytes < small_cache.limit) return small_cache.push(index, block);
+  } else {
+    const std::scoped_lock lock(large_cache.mutex);
+    if (size_of_class(index) <= large_cache.limit) {
+      // The block freed last is the likeliest to be wanted again, so others make room for it.
+      large_cache.trim(large_cache.limit - size_of_class(index));
+      return large_cache.push(index, block);
+    }
+  }
+  std::free(block);
+}
+
+}  // namespace
+
+void* detail::pool_allocate(std::size_t bytes) {
+  if (bytes <= kLargestSmallBlock) {
+    if (void* block = small_cache.pop(class_of(bytes))) return block;
+  }
+  return allocate_slowly(bytes);
+}
+
+void detail::pool_release(void* block, std::size_t bytes) noexcept {
+  if (bytes <= kLargestSmallBlock && small_cache.bytes < small_cache.limit) {
+    small_cache.push(class_of(bytes), block);
+  } else {
+    release_slowly(block, bytes);
+  }
+}
+
+MemoryStats memory_stats() {
+  const std::scoped_lock lock(large_cache.mutex);
+  return {large_cache.bytes + small_cache.bytes, system_allocations.load()};
+}
+
+void set_memory_cache_limit(std::size_t bytes) {
+  const std::scoped_lock lock(large_cache.mutex);
+  large_cache.limit = bytes;
+  large_cache.trim(bytes);
+}
+
+}  // namespace cotan
