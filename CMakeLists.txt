@@ -15,11 +15,8 @@ include(cmake/cotan-dependencies.cmake)
 include(cmake/cotan-targets.cmake)
 
 add_subdirectory(src)
-foreach(folder gradcheck examples)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
-    add_subdirectory(${folder})
-  endif()
-endforeach()
+add_subdirectory(gradcheck)
+include(cmake/cotan-install.cmake)
 
 if(PROJECT_IS_TOP_LEVEL AND BUILD_TESTING)
   enable_testing()
