@@ -1,0 +1,159 @@
+#include "io/npy_header.hpp"
+
+#include <algorithm>
+#include <charconv>
+#include <istream>
+#include <optional>
+
+#include "core/fail.hpp"
+
+namespace cotan::detail {
+namespace {
+
+constexpr std::string_view kMagic = "\x93NUMPY";
+/// Far more than any array of numbers needs, and what version 1 can hold.
+constexpr std::size_t kLongestHeader = 65535;
+constexpr std::size_t kAlignment = 64;
+
+std::string read_bytes(std::istream& in, std::size_t count) {
+  std::string bytes(count, '\0');
+  in.read(bytes.data(), static_cast<std::streamsize>(count));
+  if (!in) fail<FileError>("it is cut off inside its header");
+  return bytes;
+}
+
+/// The start of a file's own text, fit for a terminal.
+std::string excerpt(std::string_view raw) {
+  std::string shown(raw.substr(0, 24));
+  std::ranges::replace_if(shown, [](char c) { return c < ' ' || c > '~'; }, '?');
+  return shown;
+}
+
+NpyType parse_type(std::string_view descr) {
+  std::string_view code = descr;
+  const bool big_endian = code.starts_with('>');
+  if (code.find_first_of("<>|=") == 0) code.remove_prefix(1);
+  if (code.starts_with('O')) fail<FileError>("it holds pickled Python objects, not numbers");
+  for (const std::string_view known :
+       {"b1", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8", "c8", "c16"}) {
+    if (code == known) return {code[0], std::stoi(std::string(code.substr(1))), big_endian};
+  }
+  fail<FileError>("its dtype '", excerpt(descr),
+                  "' has no match in cotan; convert it in NumPy, with astype(float) for example");
+}
+
+/// The little of Python's literal syntax that a header uses.
+class DictParser {
+ public:
+  explicit DictParser(std::string_view source) : rest_(source) {}
+
+  NpyHeader parse() {
+    std::optional<NpyType> type;
+    std::optional<bool> fortran_order;
+    std::optional<Shape> shape;
+    expect("{");
+    items("}", [&] {
+      const std::string_view key = quoted();
+      expect(":");
+      if (key == "descr") {
+        if (take("[")) fail<FileError>("it holds a structured array; save each field by itself");
+        type = parse_type(quoted());
+      } else if (key == "fortran_order") {
+        fortran_order = take("True");
+        if (!*fortran_order) expect("False");
+      } else if (key == "shape") {
+        shape.emplace();
+        expect("(");
+        items(")", [&] { shape->push_back(extent()); });
+      } else {
+        fail<FileError>("its header has the unknown key '", excerpt(key), "'");
+      }
+    });
+    if (!type || !fortran_order || !shape) {
+      fail<FileError>("its header lacks descr, fortran_order or shape");
+    }
+    return {*type, *fortran_order, *shape};
+  }
+
+ private:
+  [[noreturn]] void damaged(std::string_view wanted) const {
+    fail<FileError>("its header is damaged: expected ", wanted, " at \"", excerpt(rest_), '"');
+  }
+
+  bool take(std::string_view token) {
+    rest_.remove_prefix(std::min(rest_.find_first_not_of(" \t\r\n"), rest_.size()));
+    if (!rest_.starts_with(token)) return false;
+    rest_.remove_prefix(token.size());
+    return true;
+  }
+
+  void expect(std::string_view token) {
+    if (!take(token)) damaged(token);
+  }
+
+  void items(std::string_view closing, FunctionRef<void()> item) {
+    while (!take(closing)) {
+      item();
+      if (!take(",")) return expect(closing);
+    }
+  }
+
+  std::string_view quoted() {
+    const std::string_view quote = take("\"") ? "\"" : "'";
+    if (quote == "'") expect(quote);
+    const std::string_view content = rest_.substr(0, rest_.find(quote));
+    rest_.remove_prefix(content.size());
+    expect(quote);
+    return content;
+  }
+
+  int64_t extent() {
+    int64_t value = 0;
+    const auto [end, error] = std::from_chars(rest_.data(), rest_.data() + rest_.size(), value);
+    if (error != std::errc{} || value < 0) damaged("an extent from 0 to 2^63 - 1");
+    rest_.remove_prefix(end - rest_.data());
+    take("L");  // as Python 2 wrote long integers
+    return value;
+  }
+
+  std::string_view rest_;
+};
+
+}  // namespace
+
+NpyHeader read_npy_header(std::istream& in) {
+  if (in.peek() == std::istream::traits_type::eof()) fail<FileError>("it is empty");
+  std::string magic(kMagic.size(), '\0');
+  in.read(magic.data(), static_cast<std::streamsize>(magic.size()));
+  magic.resize(in.gcount());
+  if (magic.starts_with("PK\x03\x04")) fail<FileError>("it is an archive (.npz), not a .npy file");
+  if (!kMagic.starts_with(magic)) fail<FileError>("it is not a .npy file");
+
+  const int version = static_cast<unsigned char>(read_bytes(in, 2)[0]);
+  if (version < 1 || version > 3) fail<FileError>("its version is ", version, ", not 1, 2 or 3");
+  std::size_t size = 0;
+  int shift = 0;
+  for (const char byte : read_bytes(in, version == 1 ? 2 : 4)) {
+    size |= std::size_t{static_cast<unsigned char>(byte)} << shift;
+    shift += 8;
+  }
+  if (size > kLongestHeader) fail<FileError>("its header claims to be ", size, " bytes long");
+  return DictParser(read_bytes(in, size)).parse();
+}
+
+std::string npy_header_bytes(NpyType type, const Shape& shape) {
+  std::string extents;
+  for (const int64_t extent : shape)
+    extents += (extents.empty() ? "" : ", ") + std::to_string(extent);
+  if (shape.size() == 1) extents += ',';
+  const char order = type.bytes == 1 ? '|' : type.big_endian ? '>' : '<';
+  std::string dict = text("{'descr': '", order, type.kind, type.bytes,
+                          "', 'fortran_order': False, 'shape': (", extents, "), }");
+  const std::size_t unpadded = kMagic.size() + 4 + dict.size() + 1;
+  dict += std::string((kAlignment - unpadded % kAlignment) % kAlignment, ' ') + '\n';
+  if (dict.size() > kLongestHeader) fail<FileError>("the tensor has too many axes");
+  return text(kMagic, '\1', '\0', static_cast<char>(dict.size() & 0xffU),
+              static_cast<char>(dict.size() >> 8U), dict);
+}
+
+}  // namespace cotan::detail

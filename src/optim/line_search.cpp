@@ -1,0 +1,115 @@
+#include "optim/line_search.hpp"
+
+#include <algorithm>
+#include <optional>
+
+namespace cotan::detail {
+namespace {
+
+using Outcome = LineSearchResult::Outcome;
+
+constexpr double kSufficientDecrease = 1e-4;
+constexpr double kCurvature = 0.9;
+constexpr double kGrowth = 4;
+constexpr int kMostTrials = 60;
+
+struct Trial {
+  double step;
+  Point point;
+  double slope;
+};
+
+/// The minimum of the cubic through both ends, kept away from them.
+double between(const Trial& low, const Trial& high) {
+  const double width = high.step - low.step;
+  // Nothing is known of a far end that is not finite. Back off fast until some step works.
+  if (!high.point.finite()) return low.step + (low.step == 0 ? 0.1 : 0.5) * width;
+  const double d1 = low.slope + high.slope - 3 * (high.point.value - low.point.value) / width;
+  const double d2 = std::copysign(std::sqrt(d1 * d1 - low.slope * high.slope), width);
+  const double fraction = 1 - (high.slope + d2 - d1) / (high.slope - low.slope + 2 * d2);
+  return low.step + (std::isfinite(fraction) ? std::clamp(fraction, 0.1, 0.9) : 0.5) * width;
+}
+
+class Search {
+ public:
+  Search(Objective& objective, const Point& from, const Tensor& direction)
+      : objective_(objective),
+        direction_(direction),
+        start_{0, from, real_inner(from.gradient, direction)},
+        last_digits_(4 * objective.epsilon() * std::abs(from.value)) {}
+
+  LineSearchResult run() {
+    // A Wolfe step lies between `low`, the lowest so far, and `high`, once there is one.
+    Trial low = start_;
+    std::optional<Trial> high;
+    for (int count = 1; count <= kMostTrials; ++count) {
+      const double longer = count == 1 ? 1 : kGrowth * low.step;
+      const Trial trial = evaluate(high ? between(low, *high) : longer);
+      if (satisfies_wolfe(trial)) return {Outcome::wolfe, trial.point};
+
+      const bool overshot = trial.slope * (trial.step - low.step) > 0;
+      // While the step is too short for f's digits to show it, only the slope can tell.
+      const bool too_short = !high && !overshot && !measurable(trial.step) && level(trial);
+      if (too_short || (decreases(trial) && trial.point.value < low.point.value)) {
+        if (overshot) high = low;
+        low = trial;
+      } else {
+        high = trial;
+      }
+      if (high && count > 4 && !measurable(high->step - low.step)) break;
+    }
+    if (!high && decreases(low)) return {Outcome::unbounded, low.point};
+    if (nothing_to_gain()) return {Outcome::rounding_limit, low.point};
+    if (low.point.value < start_.point.value) return {Outcome::lower, low.point};
+    return {Outcome::failed, start_.point};
+  }
+
+ private:
+  Trial evaluate(double step) {
+    Point point = objective_.try_at(start_.point.x + step * direction_);
+    if (!point.finite()) return {step, {}, NAN};
+    const double slope = real_inner(point.gradient, direction_);
+    if (slope > start_.slope) {
+      secant_step_ = std::fmax(secant_step_, step * start_.slope / (start_.slope - slope));
+    }
+    return {step, std::move(point), slope};
+  }
+
+  bool measurable(double step) const { return std::abs(step * start_.slope) > last_digits_; }
+  bool level(const Trial& trial) const {
+    return trial.point.value <= start_.point.value + last_digits_;
+  }
+  bool decreases(const Trial& trial) const {
+    return trial.point.value - start_.point.value <=
+           kSufficientDecrease * trial.step * start_.slope;
+  }
+
+  /// Near a minimum the gradient has digits left when f has none, so there a level f will do
+  /// (Hager and Zhang's approximate Wolfe conditions, SIAM J. Optim. 16, 2005).
+  bool satisfies_wolfe(const Trial& trial) const {
+    return std::abs(trial.slope) <= -kCurvature * start_.slope &&
+           (decreases(trial) || (!measurable(trial.step) && level(trial)));
+  }
+
+  /// Whether the slopes put the minimum within half the digits of f, or of x. A long computation
+  /// can lose that many.
+  bool nothing_to_gain() const {
+    const double half_digits = std::sqrt(objective_.epsilon());
+    return -secant_step_ * start_.slope / 2 <= half_digits * std::abs(start_.point.value) ||
+           secant_step_ * max_norm(direction_) <= half_digits * max_norm(start_.point.x);
+  }
+
+  Objective& objective_;
+  const Tensor& direction_;
+  Trial start_;
+  double last_digits_;
+  double secant_step_ = NAN;  ///< the farthest that any trial's slope puts the minimum
+};
+
+}  // namespace
+
+LineSearchResult line_search(Objective& objective, const Point& from, const Tensor& direction) {
+  return Search(objective, from, direction).run();
+}
+
+}  // namespace cotan::detail

@@ -1,0 +1,24 @@
+// A line search for the strong Wolfe conditions: Nocedal and Wright, Numerical Optimization,
+// algorithms 3.5 and 3.6.
+#pragma once
+
+#include "optim/objective.hpp"
+
+namespace cotan::detail {
+
+struct LineSearchResult {
+  enum class Outcome : std::uint8_t {
+    wolfe,           ///< both conditions hold
+    lower,           ///< f is lower, but still steep there
+    unbounded,       ///< f keeps falling, however long the step
+    rounding_limit,  ///< the minimum on the line is closer than rounding can show
+    failed,
+  };
+  Outcome outcome;
+  Point point;  ///< the best one seen, which may be the start
+};
+
+/// Tries `from.x + direction` first. The direction must point downhill.
+LineSearchResult line_search(Objective& objective, const Point& from, const Tensor& direction);
+
+}  // namespace cotan::detail

@@ -1,0 +1,94 @@
+#include "optim/monitor.hpp"
+
+#include <algorithm>
+#include <iomanip>
+
+#include "core/fail.hpp"
+
+namespace cotan::detail {
+namespace {
+
+using optim::Status;
+
+constexpr int kPatience = 3;
+constexpr std::chrono::milliseconds kLineInterval{500};
+
+const char* in_words(Status status) {
+  switch (status) {
+    case Status::small_gradient: return "converged: the gradient is within its tolerance";
+    case Status::small_decrease: return "converged: the value has stopped falling";
+    case Status::rounding_limit: return "converged: what is left to gain is lost in rounding";
+    case Status::max_iterations: return "not converged: max_iterations was reached";
+    case Status::stopped: return "stopped by the callback";
+    case Status::no_progress:
+      return "not converged: no step lowers the value, although the gradient is not small; f has "
+             "a kink or the edge of its domain here, or a wrong derivative (try gradcheck)";
+    case Status::unbounded: return "not converged: the value falls without bound";
+    case Status::not_finite: break;
+  }
+  return "not started: the value or its gradient is not finite at the start";
+}
+
+}  // namespace
+
+Monitor::Monitor(const Objective& objective, const optim::MinimizeOptions& options,
+                 const Point& start)
+    : objective_(objective),
+      options_(options),
+      current_(start),
+      gradient_goal_(options.gradient_tolerance * std::min(1.0, start.gradient_norm)),
+      next_line_(std::chrono::steady_clock::now() + kLineInterval) {
+  write_line("");
+}
+
+void Monitor::advance(const Point& point) {
+  const double small = std::max(options_.value_tolerance, objective_.epsilon());
+  const bool stagnant = current_.value - point.value <= small * std::abs(point.value);
+  small_decreases_ = stagnant ? small_decreases_ + 1 : 0;
+  current_ = point;
+  ++iterations_;
+
+  if (const auto now = std::chrono::steady_clock::now(); now >= next_line_) {
+    write_line("");
+    next_line_ = now + kLineInterval;
+  }
+  if (options_.callback) {
+    const TensorList leaves = objective_.leaves(point.x);
+    stopped_ =
+        options_.callback({iterations_, objective_.evaluations(), point.value, point.gradient_norm,
+                           Tensors(leaves.begin(), leaves.end())}) == optim::Action::stop;
+  }
+}
+
+std::optional<Status> Monitor::verdict() const {
+  if (!current_.finite()) return Status::not_finite;
+  if (current_.gradient_norm <= gradient_goal_) return Status::small_gradient;
+  if (stopped_) return Status::stopped;
+  if (small_decreases_ >= kPatience) return Status::small_decrease;
+  if (iterations_ >= options_.max_iterations) return Status::max_iterations;
+  return std::nullopt;
+}
+
+optim::Result<TensorList> Monitor::finish(Status status) const {
+  write_line(text('\n', in_words(status)));
+  return {.x = objective_.leaves(current_.x),
+          .value = current_.value,
+          .iterations = iterations_,
+          .evaluations = objective_.evaluations(),
+          .converged = status <= Status::rounding_limit,
+          .message = in_words(status),
+          .status = status,
+          .gradient_norm = current_.gradient_norm};
+}
+
+void Monitor::write_line(std::string_view remark) const {
+  if (options_.progress == nullptr) return;
+  // Built apart, so that the user's stream keeps its format.
+  *options_.progress << text("iteration ", std::setw(4), iterations_, "  value ",
+                             std::setprecision(10), std::setw(16), current_.value, "  gradient ",
+                             std::scientific, std::setprecision(1), current_.gradient_norm, remark,
+                             '\n')
+                     << std::flush;
+}
+
+}  // namespace cotan::detail

@@ -1,0 +1,48 @@
+// A user's function of a tree, as a function of one vector.
+#pragma once
+
+#include <cmath>
+
+#include "cotan/detail/function_ref.hpp"
+#include "cotan/tensor.hpp"
+
+namespace cotan::detail {
+
+/// Re<a, b>, under which a complex vector is a real one of twice the length.
+double real_inner(const Tensor& a, const Tensor& b);
+/// The largest modulus of an entry; NaN if there is one.
+double max_norm(const Tensor& x);
+
+struct Point {
+  Tensor x, gradient;
+  double value = NAN;
+  double gradient_norm = NAN;
+
+  bool finite() const { return std::isfinite(value) && std::isfinite(gradient_norm); }
+};
+
+class Objective {
+ public:
+  Objective(FunctionRef<Tensor(const TensorList&)> f, const TensorList& start);
+
+  Point at_start();
+  /// A NumericError from f gives a point that is not finite.
+  Point try_at(const Tensor& x);
+  /// Every leaf, the fixed ones too.
+  TensorList leaves(const Tensor& x) const;
+
+  int evaluations() const { return evaluations_; }
+  /// Of the coarsest leaf, and never below a double's: the searches steer by doubles.
+  double epsilon() const { return epsilon_; }
+
+ private:
+  Point at(const Tensor& x);
+  TensorList with_fixed(const TensorList& free) const;
+
+  FunctionRef<Tensor(const TensorList&)> f_;
+  TensorList start_, free_;
+  double epsilon_;
+  int evaluations_ = 0;
+};
+
+}  // namespace cotan::detail
