@@ -1,0 +1,172 @@
+// Matrix products through OpenBLAS.
+
+#include "devices/cpu/blas.hpp"
+
+#include <cblas.h>
+#include <pthread.h>
+
+#include <mutex>
+#include <optional>
+
+#include "devices/cpu/kernels.hpp"
+#include "devices/host/array_kernels.hpp"
+#include "devices/host/copy.hpp"
+
+namespace cotan::detail::host {
+namespace {
+
+constinit std::mutex serial_mutex;
+constinit int serial_holders = 0;
+constinit int users_thread_count = 1;
+
+[[maybe_unused]] const int fork_handlers = pthread_atfork(
+    [] { serial_mutex.lock(); }, [] { serial_mutex.unlock(); }, [] { serial_mutex.unlock(); });
+
+constexpr int64_t kLargestExtent = int64_t{1} << 30;  // BLAS counts in 32 bits
+
+/// A matrix as BLAS takes it, which is a copy only if neither stride suits.
+template <class T>
+struct Operand {
+  explicit Operand(const Matrix<T>& x) : data(x.data) {
+    if (adopt(x, CblasNoTrans) || adopt(x.transposed(), CblasTrans)) return;
+    constexpr auto kItem = static_cast<int64_t>(sizeof(T));
+    T* packed = copy.emplace(x.rows * x.columns).data();
+    Walk walk;
+    walk.add_outer({x.columns, {kItem, x.column_stride * kItem}});
+    walk.add_outer({x.rows, {x.columns * kItem, x.row_stride * kItem}});
+    copy_strided(reinterpret_cast<std::byte*>(packed), reinterpret_cast<std::byte*>(x.data), walk,
+                 kItem);
+    data = packed;
+    adopt(row_major(packed, x.rows, x.columns), CblasNoTrans);
+  }
+
+  bool adopt(const Matrix<T>& x, CBLAS_TRANSPOSE how) {
+    const int64_t stride = x.rows == 1 ? x.columns : x.row_stride;
+    transpose = how;
+    leading = static_cast<blasint>(stride);
+    rows = static_cast<blasint>(x.rows);
+    columns = static_cast<blasint>(x.columns);
+    return (x.column_stride == 1 || x.columns == 1) && stride >= x.columns &&
+           stride <= kLargestExtent;
+  }
+  /// Between the elements of a single row, or else of a single column.
+  blasint step(bool row) const { return row == (transpose == CblasNoTrans) ? 1 : leading; }
+
+  const T* data;
+  CBLAS_TRANSPOSE transpose = CblasNoTrans;
+  blasint leading = 0, rows = 0, columns = 0;  ///< as stored
+  std::optional<Scratch<T>> copy;
+};
+
+/// CBLAS takes real factors by value and complex ones by address.
+template <class T>
+auto factor(const T& x) {
+  if constexpr (Complex<T>) {
+    return &x;
+  } else {
+    return x;
+  }
+}
+
+template <class T>
+T dot(blasint n, const T* x, blasint x_step, const T* y, blasint y_step) {
+  const auto routine = routine_for<T>(cblas_sdot, cblas_ddot, cblas_cdotu_sub, cblas_zdotu_sub);
+  if constexpr (Complex<T>) {
+    T result;
+    routine(n, x, x_step, y, y_step, &result);
+    return result;
+  } else {
+    return routine(n, x, x_step, y, y_step);
+  }
+}
+
+template <class T>
+void multiply(const Matrix<T>& a, const Matrix<T>& b, const Matrix<T>& c, T alpha, T beta) {
+  const int64_t m = c.rows, n = c.columns, k = a.columns;
+  if (m > kLargestExtent || (m > 1 && c.row_stride > kLargestExtent)) {
+    multiply(a.block(0, 0, m / 2, k), b, c.block(0, 0, m / 2, n), alpha, beta);
+    return multiply(a.block(m / 2, 0, m - m / 2, k), b, c.block(m / 2, 0, m - m / 2, n), alpha,
+                    beta);
+  }
+  if (n > kLargestExtent) {
+    multiply(a, b.block(0, 0, k, n / 2), c.block(0, 0, m, n / 2), alpha, beta);
+    return multiply(a, b.block(0, n / 2, k, n - n / 2), c.block(0, n / 2, m, n - n / 2), alpha,
+                    beta);
+  }
+  // Short sums, added up, also round less than one long one in single precision.
+  if (k > (m * n == 1 ? 1 << 14 : kLargestExtent)) {
+    if (m * n == 1) {
+      T rest;
+      multiply(a.block(0, k / 2, 1, k - k / 2), b.block(k / 2, 0, k - k / 2, 1),
+               row_major(&rest, 1, 1), alpha, T(0));
+      multiply(a.block(0, 0, 1, k / 2), b.block(0, 0, k / 2, 1), c, alpha, beta);
+      c(0, 0) += rest;
+      return;
+    }
+    multiply(a.block(0, 0, m, k / 2), b.block(0, 0, k / 2, n), c, alpha, beta);
+    return multiply(a.block(0, k / 2, m, k - k / 2), b.block(k / 2, 0, k - k / 2, n), c, alpha,
+                    T(1));
+  }
+
+  const auto ldc = static_cast<blasint>(m == 1 ? n : c.row_stride);
+  if (m > 1 && n > 1) {
+    const Operand<T> left(a), right(b);
+    return routine_for<T>(cblas_sgemm, cblas_dgemm, cblas_cgemm, cblas_zgemm)(
+        CblasRowMajor, left.transpose, right.transpose, static_cast<blasint>(m),
+        static_cast<blasint>(n), static_cast<blasint>(k), factor(alpha), left.data, left.leading,
+        right.data, right.leading, factor(beta), c.data, ldc);
+  }
+  const Operand<T> matrix(n == 1 ? a : b.transposed()), vector(n == 1 ? b : a.transposed());
+  if (m == 1 && n == 1) {
+    const T sum = dot(static_cast<blasint>(k), matrix.data, matrix.step(true), vector.data,
+                      vector.step(false));
+    const T term = sum * real_part(alpha);
+    c(0, 0) = beta == T(0) ? term : term + c(0, 0) * real_part(beta);
+    return;
+  }
+  const blasint c_step = n == 1 ? ldc : 1;
+  if (beta == T(0)) {  // gemv may multiply by beta even so, which would keep a NaN
+    for (int64_t i = 0; i < m * n; ++i) c.data[i * c_step] = T(0);
+    beta = T(1);
+  }
+  routine_for<T>(cblas_sgemv, cblas_dgemv, cblas_cgemv, cblas_zgemv)(
+      CblasRowMajor, matrix.transpose, matrix.rows, matrix.columns, factor(alpha), matrix.data,
+      matrix.leading, vector.data, vector.step(false), factor(beta), c.data, c_step);
+}
+
+}  // namespace
+
+SerialBlas::SerialBlas() {
+  const std::scoped_lock lock(serial_mutex);
+  if (serial_holders++ != 0) return;
+  users_thread_count = openblas_get_num_threads();
+  if (users_thread_count != 1) openblas_set_num_threads(1);
+}
+
+SerialBlas::~SerialBlas() {
+  const std::scoped_lock lock(serial_mutex);
+  if (--serial_holders == 0 && users_thread_count != 1)
+    openblas_set_num_threads(users_thread_count);
+}
+
+template <class T>
+void blas_gemm(const Product& p) {
+  constexpr int64_t kFewTerms = 128;  // fewer than a call into BLAS costs
+  if (p.a.columns <= kFewTerms && p.c.rows * p.c.columns <= kFewTerms / p.a.columns)
+    return plain_gemm<T>(p);
+  const SerialBlas serial;
+  for_each_product<T>(p, [&](const Matrix<T>& a, const Matrix<T>& b, const Matrix<T>& c) {
+    multiply(a, b, c, converted<T>(p.alpha), converted<T>(p.beta));
+  });
+}
+template void blas_gemm<float>(const Product&);
+template void blas_gemm<double>(const Product&);
+
+void add_blas_kernels(KernelTables& tables) {
+  entry(tables, DType::f32).gemm = blas_gemm<float>;
+  entry(tables, DType::f64).gemm = blas_gemm<double>;
+  entry(tables, DType::c64).gemm = blas_gemm<std::complex<float>>;
+  entry(tables, DType::c128).gemm = blas_gemm<std::complex<double>>;
+}
+
+}  // namespace cotan::detail::host

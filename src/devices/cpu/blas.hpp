@@ -1,0 +1,31 @@
+// The terms on which cotan calls OpenBLAS.
+#pragma once
+
+#include <complex>
+#include <tuple>
+
+#include "devices/host/kernels.hpp"
+
+namespace cotan::detail::host {
+
+/// Holds OpenBLAS to one thread while any such object lives, and then restores the user's setting.
+/// Its threads spin, and would fight cotan's for the cores.
+class SerialBlas {
+ public:
+  SerialBlas();
+  SerialBlas(const SerialBlas&) = delete;
+  SerialBlas& operator=(const SerialBlas&) = delete;
+  ~SerialBlas();
+};
+
+template <class T>
+void blas_gemm(const Product& p);
+
+/// The one of a routine's four precisions that works on T.
+template <class T, class S, class D, class C, class Z>
+constexpr auto routine_for(S s, D d, C c, Z z) {
+  return std::get<static_cast<int>(dtype_of<T>) - static_cast<int>(DType::f32)>(
+      std::tuple(s, d, c, z));
+}
+
+}  // namespace cotan::detail::host

@@ -1,0 +1,13 @@
+#include "devices/cpu/kernels.hpp"
+
+namespace cotan::detail::host {
+
+void add_cpu_kernels(KernelTables& tables) {
+  add_portable_map_kernels(tables);
+  add_portable_array_kernels(tables);
+  add_special_functions(tables);
+  add_blas_kernels(tables);
+  entry(tables, DType::c64).work = entry(tables, DType::c128).work = 2;
+}
+
+}  // namespace cotan::detail::host

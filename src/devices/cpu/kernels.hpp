@@ -1,0 +1,16 @@
+// The CPU device: the kernels of every dtype that the processor computes in.
+#pragma once
+
+#include "devices/host/kernels.hpp"
+
+namespace cotan::detail::host {
+
+/// All of those below, in order: later ones replace portable kernels with tuned ones.
+void add_cpu_kernels(KernelTables& tables);
+
+void add_portable_map_kernels(KernelTables& tables);
+void add_portable_array_kernels(KernelTables& tables);
+void add_special_functions(KernelTables& tables);
+void add_blas_kernels(KernelTables& tables);
+
+}  // namespace cotan::detail::host

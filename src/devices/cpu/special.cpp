@@ -1,0 +1,59 @@
+// Elementwise functions that come from libraries of their own.
+
+#include <Random123/threefry.h>
+
+#include <boost/math/special_functions/digamma.hpp>
+#include <boost/math/special_functions/polygamma.hpp>
+#include <boost/math/special_functions/trigamma.hpp>
+
+#include "devices/cpu/kernels.hpp"
+#include "devices/host/map_kernels.hpp"
+
+namespace cotan::detail::host {
+namespace {
+
+namespace policies = boost::math::policies;
+using Quiet = policies::policy<
+    policies::domain_error<policies::ignore_error>, policies::pole_error<policies::ignore_error>,
+    policies::overflow_error<policies::ignore_error>,
+    policies::evaluation_error<policies::ignore_error>,
+    policies::rounding_error<policies::ignore_error>, policies::promote_double<false>>;
+
+/// std::lgamma writes the sign to a global variable.
+double log_gamma(double x) {
+  int sign = 0;
+  return lgamma_r(x, &sign);
+}
+
+double polygamma_of(double order, double x) {
+  if (const auto edge = polygamma_edge(order, x)) return *edge;
+  if (order == 0) return boost::math::digamma(x, Quiet());
+  if (order == 1) return boost::math::trigamma(x, Quiet());
+  return boost::math::polygamma(static_cast<int>(order), x, Quiet());
+}
+
+int64_t threefry_word(int64_t key0, int64_t key1, int64_t counter) {
+  const threefry2x64_ctr_t input = {{static_cast<std::uint64_t>(counter), 0}};
+  const threefry2x64_key_t key = {
+      {static_cast<std::uint64_t>(key0), static_cast<std::uint64_t>(key1)}};
+  return static_cast<int64_t>(threefry2x64_R(20, input, key).v[0]);
+}
+
+template <class T>
+void add_gamma_functions(KernelTables& tables) {
+  MapKernels<T> kernels(entry(tables, dtype_of<T>));
+  kernels.unary(MapFn::lgamma, [](T x) { return static_cast<T>(log_gamma(x)); });
+  kernels.binary(MapFn::polygamma, [](T n, T x) { return static_cast<T>(polygamma_of(n, x)); });
+}
+
+}  // namespace
+
+void add_special_functions(KernelTables& tables) {
+  add_gamma_functions<float>(tables);
+  add_gamma_functions<double>(tables);
+  const auto threefry = [](int64_t a, int64_t b, int64_t c) { return threefry_word(a, b, c); };
+  entry(entry(tables, DType::i64).maps, MapFn::threefry) =
+      map_loop<false, decltype(threefry), int64_t, int64_t, int64_t>;
+}
+
+}  // namespace cotan::detail::host

@@ -1,0 +1,61 @@
+// Which devices there are, and which back end serves each.
+
+#include "cotan/device.hpp"
+
+#include "devices/backend.hpp"
+#include "devices/cpu/kernels.hpp"
+#include "devices/host/host_backend.hpp"
+
+namespace cotan {
+namespace detail {
+namespace {
+
+constinit thread_local Device current_device;
+
+[[gnu::noinline]] host::KernelTables host_kernels() {
+  host::KernelTables tables;
+  host::add_cpu_kernels(tables);
+  return tables;
+}
+
+const host::HostBackend& host_backend() {
+  static const host::HostBackend backend(host_kernels);
+  return backend;
+}
+
+[[noreturn, gnu::cold, gnu::noinline]] void throw_unsupported(std::string_view op, Device device,
+                                                              DType dtype) {
+  fail<UnsupportedError>(op, ": not supported for ", dtype, " on ", device,
+                         device.available() ? "" : ", which is not available");
+}
+
+}  // namespace
+
+const Backend* find_backend(Device device, DType /*dtype*/) {
+  return device.available() ? &host_backend() : nullptr;
+}
+
+const Backend& backend_for(std::string_view op, Primitive family, Device device, DType dtype) {
+  if (device.kind() != Device::Kind::cpu || !host_backend().supports(family, dtype)) [[unlikely]]
+    throw_unsupported(op, device, dtype);
+  return host_backend();
+}
+
+}  // namespace detail
+
+Device Device::current() { return detail::current_device; }
+
+bool Device::available() const { return kind_ == Kind::cpu; }
+
+DeviceScope::DeviceScope(Device device) : outer_(std::exchange(detail::current_device, device)) {}
+
+DeviceScope::~DeviceScope() { detail::current_device = outer_; }
+
+std::string to_string(Device device) {
+  if (device.kind() == Device::Kind::cpu) return "cpu";
+  return (device.kind() == Device::Kind::cuda ? "cuda:" : "hip:") + std::to_string(device.index());
+}
+
+std::ostream& operator<<(std::ostream& out, Device device) { return out << to_string(device); }
+
+}  // namespace cotan
