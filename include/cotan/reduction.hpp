@@ -4,6 +4,7 @@
 #include <concepts>
 
 #include "cotan/tensor.hpp"
+#include "cotan/tree.hpp"
 
 namespace cotan {
 
@@ -59,6 +60,7 @@ Tensor argsort(const Tensor& x, int axis);
 struct TopK {
   Tensor values, indices;
 };
+COTAN_TREE(TopK, values, indices)
 /// The k largest, descending; among equals, the earlier comes first.
 TopK top_k(const Tensor& x, std::int64_t k, int axis = -1);
 

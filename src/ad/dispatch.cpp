@@ -1,0 +1,110 @@
+#include "ad/finite_check.hpp"
+#include "ad/level.hpp"
+#include "cotan/structure.hpp"
+
+namespace cotan::detail {
+namespace {
+
+constinit std::atomic<std::uint64_t> next_level_id = 0;
+
+[[gnu::noinline]] TensorList dispatch_settled(const Op& op, Inputs x, const Attrs& attrs) {
+  TensorList operands;
+  for (const Tensor& operand : x) operands.push_back(settled(operand));
+  return dispatch(op, operands, attrs);
+}
+
+}  // namespace
+
+const Attrs kNoAttrs;
+
+Level::Level(Kind level_kind, const char* caller_name)
+    : id(next_level_id.fetch_add(1, std::memory_order_relaxed)),
+      kind(level_kind),
+      caller(caller_name) {}
+
+int64_t Level::decide(const Tensor& /*scalar*/) {
+  fail<TraceError>("a C++ branch or size depends on a value that ", caller,
+                   " has not got as one number; use cond or where");
+}
+
+TensorList dispatch(const Op& op, Inputs x, const Attrs& attrs) {
+  Level* newest = nullptr;
+  for (const Tensor& operand : x) {
+    Level* level = level_of(operand);
+    if (level == nullptr) continue;
+    if (!level->live()) return dispatch_settled(op, x, attrs);
+    if (newest == nullptr || level->id > newest->id) newest = level;
+  }
+  if (newest != nullptr) return newest->process(op, x, attrs);
+  if (checking_finite) [[unlikely]] {
+    return checked_step(op, attrs, "value", {x}, [&] { return op.evaluate(x, attrs); });
+  }
+  return op.evaluate(x, attrs);
+}
+
+const Tensor& settled(const Tensor& x) {
+  const Level* level = level_of(x);
+  if (level == nullptr || level->live()) return x;
+  if (!level->differentiates()) {
+    fail<TraceError>("a tensor ", spec(x), " escaped from ", level->caller,
+                     " and was used after it returned; return it from the function instead");
+  }
+  return settled(node(x).inner);
+}
+
+const Tensor& result_for(const Level& level, const Tensor& y) {
+  const Level* owner = level_of(y);
+  if (owner == nullptr || owner == &level) return y;
+  if (!owner->live()) {
+    // An ended level may wrap this one's tensor, and this one may have ended too.
+    return result_for(level, owner->differentiates() ? node(y).inner : settled(y));
+  }
+  if (owner->id < level.id) return y;
+  if (owner->kind == Level::Kind::user_tape) return result_for(level, node(y).inner);
+  fail<TraceError>(level.caller, ": this tensor belongs to a call of ", owner->caller,
+                   " that began later and has not returned");
+}
+
+const Tensor& readable(const char* reader, const Tensor& x) {
+  const Tensor& value = settled(x);
+  const Level* level = level_of(value);
+  if (level == nullptr) return value;
+  switch (level->kind) {
+    case Level::Kind::user_tape: return readable(reader, node(value).inner);
+    case Level::Kind::derivative:
+      fail<TraceError>(reader, ": reading a tensor inside ", level->caller,
+                       " would cut its derivative; read stop_gradient(x) if that is what you mean");
+    default:
+      fail<TraceError>(
+          reader, ": a tensor inside ", level->caller,
+          " has no single value to read; compute with tensor ops, and branch with cond or where");
+  }
+}
+
+int64_t decide(const Tensor& scalar) {
+  const Tensor& value = settled(scalar);
+  Level* level = level_of(value);
+  return level == nullptr ? value.item<int64_t>() : level->decide(value);
+}
+
+TensorList Op::jvp(const Site& site, Inputs /*dx*/) const {
+  fail<UnsupportedError>(label(site.attrs), " has no forward rule");
+}
+TensorList Op::vjp(const Site& site, Inputs /*dy*/) const {
+  fail<UnsupportedError>(label(site.attrs), " has no reverse rule");
+}
+TensorList Op::batch(const Batch& batch) const {
+  return dispatch(*this, batch.all_leading(), batch.attrs);
+}
+
+Tensor Batch::leading(int operand) const {
+  return batched[operand] ? x[operand] : broadcast_to(x[operand], joined({size}, dims(x[operand])));
+}
+
+TensorList Batch::all_leading() const {
+  TensorList operands;
+  for (int i = 0; i < length(x); ++i) operands.push_back(leading(i));
+  return operands;
+}
+
+}  // namespace cotan::detail

@@ -1,0 +1,59 @@
+// Checks on values, as ops, so that they work batched and compiled.
+
+#include "ops/registry.hpp"
+
+namespace cotan::detail {
+namespace {
+
+class Message final : public AttrObject {
+ public:
+  explicit Message(std::string message) : text(std::move(message)) {}
+  std::string describe() const override { return text; }
+  std::string text;
+};
+
+// Operands: a value that passes through, the mask of bad entries, and perhaps the offenders.
+// mode: the kind of failure. object: its message.
+class Check final : public Op {
+ public:
+  using Op::Op;
+  Specs infer(Inputs x, const Attrs& /*attrs*/) const override { return {spec(x[0])}; }
+  TensorList evaluate(Inputs x, const Attrs& attrs) const override {
+    const Failure failure{static_cast<Failure::Kind>(attrs.mode), attrs.object_as<Message>().text};
+    backend_of(*this, spec(x[1])).require_none(x[1], x.size() > 2 ? x[2] : Tensor(), failure);
+    return just(x[0]);
+  }
+  TensorList jvp(const Site& /*site*/, Inputs dx) const override { return just(dx[0]); }
+  TensorList vjp(const Site& /*site*/, Inputs dy) const override { return just(dy[0]); }
+  Saves saves(std::span<const Spec* const> /*active*/) const override { return {}; }
+};
+constinit const Check check_op(
+    {.name = "check", .family = Primitive::map, .dtypes = kAnyDType, .checks_values = true});
+
+// The executor gives this op its meaning.
+class Guard final : public Op {
+ public:
+  using Op::Op;
+  Specs infer(Inputs x, const Attrs& /*attrs*/) const override { return {spec(x[0])}; }
+  TensorList evaluate(Inputs x, const Attrs& /*attrs*/) const override { return just(x[0]); }
+};
+constinit const Guard guard({.name = "guard",
+                             .family = Primitive::copy,
+                             .dtypes = kBoolean | kIntegers,
+                             .differentiable = false,
+                             .checks_values = true});
+
+}  // namespace
+
+constinit const OpList kCheckOps = {&check_op};
+
+const Op& guard_op() { return guard; }
+
+Tensor checked(In x, In bad, Failure::Kind kind, std::string message, In offender) {
+  const Attrs attrs{.mode = static_cast<int64_t>(kind),
+                    .object = make_ref<Message>(std::move(message))};
+  return offender.defined() ? run(check_op, {x, bad, offender}, attrs)
+                            : run(check_op, {x, bad}, attrs);
+}
+
+}  // namespace cotan::detail

@@ -1,0 +1,171 @@
+// Ops that keep a tensor's values and change its dtype, device, layout or tracking; and reading.
+
+#include "ad/level.hpp"
+#include "ops/registry.hpp"
+
+namespace cotan {
+namespace detail {
+namespace {
+
+// mode: the new dtype.
+class Convert final : public Op {
+ public:
+  using Op::Op;
+  Specs infer(Inputs x, const Attrs& attrs) const override {
+    return {{dims(x[0]), static_cast<DType>(attrs.mode), spec(x[0]).device}};
+  }
+  TensorList evaluate(Inputs x, const Attrs& attrs) const override {
+    return just(convert(x[0], static_cast<DType>(attrs.mode)));
+  }
+  TensorList jvp(const Site& site, Inputs dx) const override {
+    return just(dx[0].astype(site.y[0].dtype()));
+  }
+  TensorList vjp(const Site& site, Inputs dy) const override {
+    return just(dy[0].astype(site.active[0]->dtype));
+  }
+  Saves saves(std::span<const Spec* const> /*active*/) const override { return {}; }
+
+  static Tensor convert(In x, DType to) {
+    const Spec& from = spec(x);
+    const Backend& device = backend_for("astype", Primitive::copy, from.device,
+                                        is_multiprecision(to) ? to : from.dtype);
+    Tensor out = device.allocate(from.shape, to);
+    device.convert(x, out);
+    return out;
+  }
+};
+constinit const Convert convert_op({.name = "astype",
+                                    .family = Primitive::copy,
+                                    .dtypes = kAnyDType,
+                                    .serves = "zeros ones full eye zeros_like ones_like"});
+constinit const Convert truncate_op({.name = "astype_exact",
+                                     .family = Primitive::copy,
+                                     .dtypes = kAnyDType,
+                                     .differentiable = false});
+
+// mode: the device's kind. axes: its index.
+class Transfer final : public Op {
+ public:
+  using Op::Op;
+  Specs infer(Inputs x, const Attrs& attrs) const override {
+    const int index = static_cast<int>(attrs.axes[0]);
+    const Device devices[] = {Device::cpu(), Device::cuda(index), Device::hip(index)};
+    const Spec result{dims(x[0]), spec(x[0]).dtype, devices[attrs.mode]};
+    backend_of(*this, result);
+    return {result};
+  }
+  TensorList evaluate(Inputs x, const Attrs& attrs) const override {
+    const Spec result = infer(x, attrs)[0];
+    const Tensor staged = allocate_on_host(result.shape, result.dtype);
+    backend_of(*this, spec(x[0])).download(contiguous(x[0]), node(staged).data);
+    if (result.device == Device::cpu()) return just(staged);
+    const Tensor out = allocate(result);
+    backend_of(*this, result).upload(node(staged).data, out);
+    return just(out);
+  }
+  TensorList jvp(const Site& site, Inputs dx) const override {
+    return just(dx[0].to(site.y[0].device()));
+  }
+  TensorList vjp(const Site& site, Inputs dy) const override {
+    return just(dy[0].to(site.active[0]->device));
+  }
+  Saves saves(std::span<const Spec* const> /*active*/) const override { return {}; }
+};
+constinit const Transfer transfer_op({.name = "to",
+                                      .family = Primitive::copy,
+                                      .dtypes = kAnyDType});
+
+// mode: whether the result must be dense.
+class Identity final : public Op {
+ public:
+  using Op::Op;
+  Specs infer(Inputs x, const Attrs& /*attrs*/) const override { return {spec(x[0])}; }
+  TensorList evaluate(Inputs x, const Attrs& attrs) const override {
+    return just(attrs.mode == 0 || node(x[0]).dense ? x[0] : dense_copy(x[0]));
+  }
+  TensorList jvp(const Site& /*site*/, Inputs dx) const override { return just(dx[0]); }
+  TensorList vjp(const Site& /*site*/, Inputs dy) const override { return just(dy[0]); }
+  Saves saves(std::span<const Spec* const> /*active*/) const override { return {}; }
+};
+constinit const Identity contiguous_op({.name = "contiguous",
+                                        .family = Primitive::copy,
+                                        .dtypes = kAnyDType});
+constinit const Identity stop_gradient_op({.name = "stop_gradient",
+                                           .family = Primitive::copy,
+                                           .dtypes = kAnyDType,
+                                           .differentiable = false});
+
+}  // namespace
+
+constinit const OpList kConversionOps = {&convert_op, &truncate_op, &transfer_op, &contiguous_op,
+                                         &stop_gradient_op};
+
+}  // namespace detail
+
+using namespace detail;
+
+Tensor Tensor::astype(DType dtype) const {
+  const Spec& from = spec(*this);
+  if (from.dtype == dtype && !from.weak) return *this;
+  // Every C++ number that meets a tensor of another dtype comes this way.
+  if (from.weak && is_plain(*this)) return Convert::convert(*this, dtype);
+  return run(is_inexact(dtype) ? convert_op : truncate_op, Borrowed(*this),
+             {.mode = static_cast<int64_t>(dtype)});
+}
+
+Tensor Tensor::to(Device device) const {
+  if (spec(*this).device == device) return *this;
+  return run(transfer_op, Borrowed(*this),
+             {.mode = static_cast<int64_t>(device.kind()), .axes = {device.index()}});
+}
+
+Tensor contiguous(const Tensor& x) { return run(contiguous_op, Borrowed(x), {.mode = 1}); }
+
+Tensor stop_gradient(const Tensor& x) { return run(stop_gradient_op, Borrowed(x)); }
+
+void Tensor::require_one_element(const char* reader) const {
+  if (size() != 1)
+    fail<ShapeError>(reader, " needs one element, but the shape is ", shape(),
+                     "; reduce it (sum, all, any) or index it");
+}
+
+std::size_t Tensor::readable_size(std::size_t element_bytes) const {
+  // Beyond any address space: a broadcast can be far larger than its memory.
+  constexpr std::size_t kMostBytes = std::size_t{1} << 47;
+  const auto count = static_cast<std::size_t>(size());
+  if (count > kMostBytes / element_bytes)
+    fail<MemoryError>("to_vector: a tensor ", spec(*this), " does not fit in memory");
+  return count;
+}
+
+void Tensor::read(void* destination, DType dtype) const {
+  const Tensor& value = readable(size() == 1 ? "item" : "to_vector", *this);
+  const Node& from = node(value);
+  if (is_complex(from.dtype) && !is_complex(dtype)) {
+    fail<DTypeError>("reading a ", from.dtype, " tensor as ", dtype,
+                     " would drop its imaginary part; read std::complex<double>, or real(x)");
+  }
+  if (from.count == 0) return;
+  find_backend(from.device, dtype)
+      ->download(from.dtype == dtype && from.dense ? value : Convert::convert(value, dtype),
+                 destination);
+}
+
+const void* Tensor::elements(DType dtype) const {
+  const Node& from = node(readable("span", *this));
+  if (from.dtype != dtype)
+    fail<DTypeError>("span: the tensor is ", from.dtype, ", not ", dtype,
+                     "; use astype or to_vector");
+  if (from.device != Device::cpu())
+    fail<UnsupportedError>("span: the tensor is on ", from.device, "; use to(Device::cpu())");
+  if (!from.dense)
+    fail<ShapeError>("span: the tensor is a strided view; use contiguous(x) or to_vector");
+  return from.data;
+}
+
+Tensor::operator bool() const {
+  require_one_element("a condition");
+  return decide(astype(DType::boolean)) != 0;
+}
+
+}  // namespace cotan

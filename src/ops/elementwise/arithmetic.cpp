@@ -1,0 +1,156 @@
+// Arithmetic, rounding, and the larger or smaller of two.
+
+#include "ad/finite_check.hpp"
+#include "ops/elementwise/family.hpp"
+
+namespace cotan {
+namespace detail {
+namespace {
+
+using P = const Point&;
+
+Tensor unchanged(const Site& /*site*/, int /*operand*/, In d) { return d; }
+Tensor negated(const Site& /*site*/, int /*operand*/, In d) { return -d; }
+Tensor second_negated(const Site& /*site*/, int operand, In d) { return operand == 0 ? d : -d; }
+
+constinit const ElementwiseWithRules add_op(
+    {.name = "add", .dtypes = kAnyDType, .primitive = MapFn::add}, {unchanged, unchanged});
+constinit const ElementwiseWithRules subtract_op({.name = "subtract",
+                                                  .dtypes = kNumbers,
+                                                  .primitive = MapFn::subtract},
+                                                 {second_negated, second_negated});
+constinit const ElementwiseWithRules negate_op(
+    {.name = "negate", .dtypes = kNumbers, .primitive = MapFn::negate}, {negated, negated});
+
+constexpr Partial kOtherIsSecond{[](P p) { return p.b; }, kSecond};
+constexpr Partial kOtherIsFirst{[](P p) { return p.a; }, kFirst};
+constinit const ElementwiseOp multiply_op({.name = "multiply",
+                                           .dtypes = kAnyDType,
+                                           .primitive = MapFn::multiply,
+                                           .by_first = kOtherIsSecond,
+                                           .by_second = kOtherIsFirst,
+                                           .serves = "outer kron"});
+constinit const ElementwiseOp chain_op({.name = "chain",
+                                        .dtypes = kInexact,
+                                        .primitive = MapFn::chain,
+                                        .by_first = kOtherIsSecond,
+                                        .by_second = kOtherIsFirst});
+
+constinit const ElementwiseOp divide_op({.name = "divide",
+                                         .dtypes = kInexact,
+                                         .primitive = MapFn::divide,
+                                         .by_first = {[](P p) { return 1.0 / p.b; }, kSecond},
+                                         .by_second = {[](P p) { return -p.y / p.b; },
+                                                       kSecond | kResult},
+                                         .serves = "reciprocal"});
+
+constinit const ElementwiseOp square_op({.name = "square",
+                                         .dtypes = kNumbers,
+                                         .formula = [](Inputs x) { return x[0] * x[0]; },
+                                         .by_first = {[](P p) { return p.a + p.a; }, kFirst}});
+
+// chain makes both partials exact at a base of zero, in every order.
+constinit const ElementwiseOp pow_op(
+    {.name = "pow",
+     .dtypes = kNumbers,
+     .primitive = MapFn::pow,
+     .by_first = {[](P p) { return chain(p.b, pow(p.a, p.b - 1.0)); }, kBoth},
+     .by_second = {[](P p) { return chain(p.y, log(p.a)); }, kFirst | kResult}});
+
+// The quotient comes from the remainder, since floor(a / b) can round to the next integer.
+constinit const ElementwiseOp mod_op({.name = "mod",
+                                      .dtypes = kIntegers | kReals,
+                                      .primitive = MapFn::mod,
+                                      .by_first = {[](P /*p*/) { return Tensor(1.0); }},
+                                      .by_second = {[](P p) { return round((p.y - p.a) / p.b); },
+                                                    kBoth | kResult}});
+
+constinit const ElementwiseOp floor_op({.name = "floor",
+                                        .dtypes = kReals,
+                                        .primitive = MapFn::floor});
+constinit const ElementwiseOp ceil_op({.name = "ceil", .dtypes = kReals, .primitive = MapFn::ceil});
+constinit const ElementwiseOp round_op({.name = "round",
+                                        .dtypes = kReals,
+                                        .primitive = MapFn::round});
+
+// 1 where the operand is the result, a half in a tie, and NaN if the result is NaN.
+Tensor share(In own, In other, In y) {
+  const Spec& like = spec(y);
+  const Tensor weight = where(own == other, scalar_like(0.5, like), (own == y).astype(like.dtype));
+  return where(isnan(y), stop_gradient(y), weight);
+}
+constexpr Partial kFirstShare{[](P p) { return share(p.a, p.b, p.y); }, kBoth | kResult};
+constexpr Partial kSecondShare{[](P p) { return share(p.b, p.a, p.y); }, kBoth | kResult};
+constinit const ElementwiseOp maximum_op({.name = "maximum",
+                                          .dtypes = kOrdered,
+                                          .primitive = MapFn::maximum,
+                                          .by_first = kFirstShare,
+                                          .by_second = kSecondShare,
+                                          .serves = "clip"});
+constinit const ElementwiseOp minimum_op({.name = "minimum",
+                                          .dtypes = kOrdered,
+                                          .primitive = MapFn::minimum,
+                                          .by_first = kFirstShare,
+                                          .by_second = kSecondShare});
+
+}  // namespace
+
+constinit const OpList kArithmeticOps = {
+    &add_op, &subtract_op, &negate_op, &multiply_op, &chain_op, &divide_op,  &square_op,
+    &pow_op, &mod_op,      &floor_op,  &ceil_op,     &round_op, &maximum_op, &minimum_op};
+
+Tensor chain(In a, In b) { return chain_op(a, b); }
+
+void accumulate(Tensor& total, Tensor term) {
+  if (!term.defined()) return;
+  if (!total.defined()) {
+    total = std::move(term);
+    return;
+  }
+  if (is_plain(total) && is_plain(term) && spec(total) == spec(term) && !checking_finite) {
+    if (!owns_alone(total)) std::swap(total, term);
+    if (owns_alone(total))
+      return backend_of(add_op, spec(total)).map(MapFn::add, Borrowed(total, term), total);
+  }
+  total = total + term;
+}
+
+}  // namespace detail
+
+using namespace detail;
+
+Tensor operator+(In a, In b) { return add_op(a, b); }
+Tensor operator-(In a, In b) { return subtract_op(a, b); }
+Tensor operator*(In a, In b) { return multiply_op(a, b); }
+Tensor operator/(In a, In b) { return divide_op(a, b); }
+Tensor operator-(In x) { return negate_op(x); }
+
+Tensor square(In x) { return square_op(x); }
+Tensor reciprocal(In x) { return 1.0 / x; }
+Tensor mod(In a, In b) { return mod_op(a, b); }
+Tensor floor(In x) { return is_inexact(x.dtype()) ? floor_op(x) : x; }
+Tensor ceil(In x) { return is_inexact(x.dtype()) ? ceil_op(x) : x; }
+Tensor round(In x) { return is_inexact(x.dtype()) ? round_op(x) : x; }
+Tensor maximum(In a, In b) { return maximum_op(a, b); }
+Tensor minimum(In a, In b) { return minimum_op(a, b); }
+
+Tensor pow(In base, In exponent) {
+  if (!is_inexact(common_dtype(Borrowed(base, exponent)))) {
+    return pow_op(base, checked(exponent, exponent < 0, Failure::Kind::numeric,
+                                "pow: an integer to the negative power {} is no integer; convert "
+                                "the base with astype(DType::f64)",
+                                exponent.astype(DType::i64)));
+  }
+  const bool squares = spec(exponent).weak && is_plain(exponent) && !is_complex(exponent.dtype()) &&
+                       exponent.item() == 2;
+  return squares && is_inexact(base.dtype()) ? square(base) : pow_op(base, exponent);
+}
+
+// With `where`, since maximum and minimum would pass only half the derivative at a bound.
+Tensor clip(In x, In low, In high) {
+  require_dtype("clip", kOrdered, common_dtype(Borrowed(x, low, high)));
+  const Tensor raised = where((x < low) | isnan(low), low, x);
+  return where((raised > high) | isnan(high), high, raised);
+}
+
+}  // namespace cotan

@@ -1,0 +1,129 @@
+#include "ops/elementwise/family.hpp"
+
+#include <algorithm>
+
+namespace cotan::detail {
+namespace {
+
+Saves saves_of(unsigned reads) { return {reads & ~unsigned{kResult}, (reads & kResult) != 0}; }
+
+Point point_of(const Site& site) { return {site.x.front(), site.x.back(), site.y[0]}; }
+
+}  // namespace
+
+Tensor ElementwiseOp::operator()(In a) const {
+  return dtypes.contains(spec(a).dtype) ? run(*this, Borrowed(a)) : promote_and_run(Borrowed(a));
+}
+
+Tensor ElementwiseOp::operator()(In a, In b) const {
+  const Spec &first = spec(a), &second = spec(b);
+  if (first.dtype == second.dtype && first.device == second.device && dtypes.contains(first.dtype))
+    return run(*this, Borrowed(a, b));
+  return promote_and_run(Borrowed(a, b));
+}
+
+Tensor ElementwiseOp::promote_and_run(Inputs x) const {
+  DType dtype = common_dtype(x);
+  if (dtype == DType::boolean && !dtypes.contains(dtype) && dtypes.contains(DType::i64))
+    dtype = DType::i64;
+  if (!dtypes.contains(dtype) && dtypes.contains(DType::f64)) dtype = inexact_dtype(dtype);
+  require_dtype(name, dtypes, dtype);
+  Tensor y = run(*this, converted(name, x, dtype));
+  // Conversion made the operands strong, but numbers alone still give a number.
+  if (is_plain(y) && std::ranges::all_of(x, [](In operand) { return spec(operand).weak; }))
+    Access::node(y).weak = true;
+  return y;
+}
+
+Spec ElementwiseOp::result_of(Inputs x) const {
+  Spec result = spec(x.back());
+  for (const Tensor& operand : x.first(x.size() - 1)) {
+    const Spec& other = spec(operand);
+    if (!other.shape.empty() && other.shape != result.shape)
+      result.shape = broadcast_shapes(name, other.shape, result.shape);
+    result.weak &= other.weak;
+  }
+  switch (row.result) {
+    case Row::Result::same: break;
+    case Row::Result::boolean: result.dtype = DType::boolean; break;
+    case Row::Result::real: result.dtype = real_dtype(result.dtype); break;
+    case Row::Result::complex: result.dtype = complex_dtype(result.dtype); break;
+  }
+  return result;
+}
+
+Specs ElementwiseOp::infer(Inputs x, const Attrs& /*attrs*/) const { return {result_of(x)}; }
+
+TensorList ElementwiseOp::evaluate(Inputs x, const Attrs& /*attrs*/) const {
+  const Spec result = result_of(x);
+  if (!row.primitive) return just(row.formula(x));
+  const Backend& device = backend_of(*this, spec(x.back()));
+  Tensor out = device.allocate(result.shape, result.dtype);
+  Access::node(out).weak = result.weak;
+  device.map(*row.primitive, x, out);
+  return just(std::move(out));
+}
+
+TensorList ElementwiseOp::jvp(const Site& site, Inputs dx) const {
+  Tensor total;
+  for (int i = 0; i < length(dx); ++i) {
+    const Partial& partial = i == 0 ? row.by_first : row.by_second;
+    if (dx[i].defined() && partial.at != nullptr)
+      accumulate(total, chain(dx[i], partial.at(point_of(site))));
+  }
+  return just(std::move(total));
+}
+
+TensorList ElementwiseOp::vjp(const Site& site, Inputs dy) const {
+  TensorList dx;
+  for (int i = 0; i < length(site.x); ++i) {
+    const Partial& partial = i == 0 ? row.by_first : row.by_second;
+    Tensor& cotangent = dx.emplace_back();
+    if (!site.needs(i) || partial.at == nullptr) continue;
+    Tensor slope = partial.at(point_of(site));
+    if (is_complex(spec(slope).dtype)) slope = conj(slope);
+    cotangent = sum_to(chain(dy[0], slope), site.shape(i));
+  }
+  return dx;
+}
+
+Saves ElementwiseOp::saves(std::span<const Spec* const> active) const {
+  return saves_of((active[0] != nullptr ? row.by_first.reads : 0U) |
+                  (active.back() != nullptr ? row.by_second.reads : 0U));
+}
+
+TensorList ElementwiseOp::batch(const Batch& batch) const {
+  int example_rank = 0;
+  for (int i = 0; i < length(batch.x); ++i)
+    example_rank = std::max(example_rank, rank(batch.x[i]) - (batch.batched[i] ? 1 : 0));
+  TensorList operands(batch.x.begin(), batch.x.end());
+  for (int i = 0; i < length(operands); ++i) {
+    if (!batch.batched[i]) continue;
+    Shape shape = dims(operands[i]);
+    while (length(shape) <= example_rank) shape.insert(shape.begin() + 1, 1);
+    operands[i] = reshape(operands[i], shape);
+  }
+  return dispatch(*this, operands);
+}
+
+TensorList ElementwiseWithRules::jvp(const Site& site, Inputs dx) const {
+  Tensor total;
+  for (int i = 0; i < length(dx); ++i) {
+    if (dx[i].defined()) accumulate(total, rules_.forward(site, i, dx[i]));
+  }
+  return just(std::move(total));
+}
+
+TensorList ElementwiseWithRules::vjp(const Site& site, Inputs dy) const {
+  TensorList dx;
+  for (int i = 0; i < length(site.x); ++i) {
+    dx.push_back(site.needs(i) ? sum_to(rules_.reverse(site, i, dy[0]), site.shape(i)) : Tensor());
+  }
+  return dx;
+}
+
+Saves ElementwiseWithRules::saves(std::span<const Spec* const> /*active*/) const {
+  return saves_of(rules_.reads);
+}
+
+}  // namespace cotan::detail

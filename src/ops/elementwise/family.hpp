@@ -1,0 +1,87 @@
+// The elementwise family. A row gives an op's lowering and its partial derivatives; the family
+// derives promotion, broadcasting, both modes and batching. See docs/adding-an-op.md.
+#pragma once
+
+#include <optional>
+
+#include "ops/registry.hpp"
+
+namespace cotan::detail {
+
+/// What a partial derivative reads, so that the tape keeps no more.
+enum Reads : std::uint8_t { kNothing = 0, kFirst = 1, kSecond = 2, kBoth = 3, kResult = 8 };
+
+/// The operands a and b and the result y, as far as Reads names them.
+struct Point {
+  In a, b, y;
+};
+
+struct Partial {
+  /// The derivative by one operand; for complex numbers, the holomorphic one.
+  Tensor (*at)(const Point&) = nullptr;
+  unsigned reads = kNothing;
+};
+
+struct Row {
+  std::string_view name;
+  DTypeSet dtypes;
+  /// Either the device's primitive, or a formula in other ops.
+  std::optional<MapFn> primitive = {};
+  Tensor (*formula)(Inputs x) = nullptr;
+  /// By the first operand and by the second. With none, the op is a constant to grad and jvp.
+  Partial by_first = {}, by_second = {};
+  enum class Result : std::uint8_t { same, boolean, real, complex } result = Result::same;
+  std::string_view serves = {};
+};
+
+class ElementwiseOp : public Op {
+ public:
+  constexpr ElementwiseOp(const Row& definition, bool has_own_rules = false)
+      : Op({.name = definition.name,
+            .family = Primitive::map,
+            .dtypes = definition.dtypes,
+            .serves = definition.serves,
+            .differentiable = has_own_rules || definition.by_first.at != nullptr ||
+                              definition.by_second.at != nullptr}),
+        row(definition) {}
+
+  /// Promote the operands, then dispatch.
+  Tensor operator()(In a) const;
+  Tensor operator()(In a, In b) const;
+
+  Specs infer(Inputs x, const Attrs& attrs) const override;
+  TensorList evaluate(Inputs x, const Attrs& attrs) const override;
+  TensorList jvp(const Site& site, Inputs dx) const override;
+  TensorList vjp(const Site& site, Inputs dy) const override;
+  Saves saves(std::span<const Spec* const> active) const override;
+  TensorList batch(const Batch& batch) const override;
+
+  const Row row;
+
+ private:
+  Spec result_of(Inputs x) const;
+  Tensor promote_and_run(Inputs x) const;
+};
+
+/// For an op that is only real-linear, or whose rules are cheaper without a product.
+class ElementwiseWithRules final : public ElementwiseOp {
+ public:
+  struct Rules {
+    /// The term of one operand's tangent.
+    Tensor (*forward)(const Site& site, int operand, In dx);
+    /// One operand's cotangent, before it is summed over broadcast axes.
+    Tensor (*reverse)(const Site& site, int operand, In dy);
+    unsigned reads = kNothing;
+  };
+  constexpr ElementwiseWithRules(const Row& definition, const Rules& rules)
+      : ElementwiseOp(definition, true), rules_(rules) {}
+
+  TensorList jvp(const Site& site, Inputs dx) const override;
+  TensorList vjp(const Site& site, Inputs dy) const override;
+  Saves saves(std::span<const Spec* const> active) const override;
+
+ private:
+  Rules rules_;
+};
+
+}  // namespace cotan::detail

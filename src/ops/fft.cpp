@@ -1,0 +1,107 @@
+#include "cotan/fft.hpp"
+
+#include <algorithm>
+
+#include "ops/reduction/family.hpp"
+
+namespace cotan {
+namespace detail {
+namespace {
+
+// Unscaled, so that each direction is the adjoint of the other. axes: the one axis. mode: inverse.
+class Fourier final : public KernelOp {
+ public:
+  using KernelOp::KernelOp;
+  Specs infer(Inputs x, const Attrs& /*attrs*/) const override { return {spec(x[0])}; }
+  void lower(const Backend& device, Inputs x, Inputs y, const Attrs& attrs) const override {
+    device.fft(x[0], static_cast<int>(attrs.axes[0]), attrs.mode != 0, y[0]);
+  }
+  TensorList jvp(const Site& site, Inputs dx) const override { return linear_jvp(*this, site, dx); }
+  TensorList vjp(const Site& site, Inputs dy) const override {
+    return dispatch(*this, dy, {.mode = 1 - site.attrs.mode, .axes = site.attrs.axes});
+  }
+  Saves saves(std::span<const Spec* const> /*active*/) const override { return {}; }
+  TensorList batch(const Batch& batch) const override {
+    return dispatch(*this, batch.x, with_shifted_axes(batch.attrs));
+  }
+};
+constinit const Fourier fft_op({.name = "fft",
+                                .family = Primitive::fft,
+                                .dtypes = kInexact,
+                                .serves = "ifft rfft irfft fftn ifftn rfftn irfftn"});
+
+Tensor transformed(const char* caller, In x, const Axes& axes, bool inverse) {
+  Tensor y = x.astype(complex_dtype(x.dtype()));
+  int64_t count = 1;
+  for (const int64_t axis : normal_axes(caller, axes, rank(x))) {
+    if (dims(x)[axis] == 0) fail<ShapeError>(caller, ": axis ", axis, " of ", dims(x), " is empty");
+    count *= dims(x)[axis];
+    y = run(fft_op, Borrowed(y), {.mode = inverse ? 1 : 0, .axes = {axis}});
+  }
+  return inverse ? y / static_cast<double>(count) : y;
+}
+
+Dims real_transform_axes(const char* caller, In x, const Axes& axes) {
+  if (axes.size() == 0) fail<ShapeError>(caller, " needs at least one axis");
+  return normal_axes(caller, axes, rank(x));
+}
+
+Tensor half_spectrum(const char* caller, In x, const Axes& axes) {
+  if (is_complex(x.dtype()))
+    fail<DTypeError>(caller, " needs a real signal, but got ", x.dtype(), "; use fft");
+  const Dims all = real_transform_axes(caller, x, axes);
+  const int last = static_cast<int>(all.back());
+  const Tensor half =
+      slice_along(transformed(caller, x, last, false), last, 0, dims(x)[last] / 2 + 1);
+  return transformed(caller, half, as_axes(without_last(all, 1)), false);
+}
+
+Tensor real_signal(const char* caller, In spectrum, const Shape& lengths, const Axes& axes) {
+  const Dims all = real_transform_axes(caller, spectrum, axes);
+  if (lengths.size() != all.size() || std::ranges::min(lengths) < 1) {
+    fail<ShapeError>(caller, ": the lengths ", lengths,
+                     " must be positive, one for each of the axes ", all);
+  }
+  const int last = static_cast<int>(all.back());
+  const int64_t n = lengths.back();
+  Tensor half = spectrum;
+  for (int i = 0; i < length(all); ++i) {
+    const int axis = static_cast<int>(all[i]);
+    half = pad_along(half, axis, 0, (axis == last ? n / 2 + 1 : lengths[i]) - dims(half)[axis]);
+  }
+  half = transformed(caller, half, as_axes(without_last(all, 1)), true);
+  const Tensor mirrored = conj(flip(slice_along(half, last, 1, (n + 1) / 2), last));
+  return real(transformed(caller, concatenate({half, mirrored}, last), last, true));
+}
+
+}  // namespace
+
+constinit const OpList kFftOps = {&fft_op};
+
+}  // namespace detail
+
+namespace fft {
+
+using namespace detail;
+
+Tensor fft(In x, int axis) { return transformed("fft", x, axis, false); }
+Tensor ifft(In x, int axis) { return transformed("ifft", x, axis, true); }
+Tensor rfft(In x, int axis) { return half_spectrum("rfft", x, axis); }
+Tensor irfft(In x, int64_t n, int axis) { return real_signal("irfft", x, {n}, axis); }
+
+Tensor fftn(In x, const Axes& axes) { return transformed("fftn", x, axes, false); }
+Tensor ifftn(In x, const Axes& axes) { return transformed("ifftn", x, axes, true); }
+Tensor rfftn(In x, const Axes& axes) { return half_spectrum("rfftn", x, axes); }
+Tensor irfftn(In x, const Shape& lengths, const Axes& axes) {
+  return real_signal("irfftn", x, lengths, axes);
+}
+
+Tensor fftn(In x) { return fftn(x, every_axis(x)); }
+Tensor ifftn(In x) { return ifftn(x, every_axis(x)); }
+Tensor rfftn(In x) { return rfftn(x, every_axis(x)); }
+Tensor irfftn(In x, const Shape& lengths) {
+  return irfftn(x, lengths, as_axes(axis_range(-length(lengths), 0)));
+}
+
+}  // namespace fft
+}  // namespace cotan

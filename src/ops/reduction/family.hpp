@@ -1,0 +1,39 @@
+// Reductions: ops that keep their ascending axes in Attrs::axes, and in Attrs::mode whether those
+// stay as extents of 1.
+#pragma once
+
+#include "ops/registry.hpp"
+
+namespace cotan::detail {
+
+class Reduction : public Op {
+ public:
+  using Op::Op;
+
+  Tensor operator()(std::string_view caller, In x, const Axes& axes, ReduceOptions options,
+                    double parameter = 0) const;
+
+  Specs infer(Inputs x, const Attrs& attrs) const override;
+  TensorList jvp(const Site& site, Inputs dx) const override;
+  TensorList vjp(const Site& site, Inputs dy) const override;
+  TensorList batch(const Batch& batch) const override;
+
+ protected:
+  ~Reduction() = default;
+  /// The derivative of the result by each entry of x; y has its axes kept. For a real result of
+  /// complex numbers, it is the conjugate of the gradient.
+  virtual Tensor partials(In x, In y, const Attrs& attrs) const = 0;
+
+  TensorList on_device(ReduceFn fn, In x, const Attrs& attrs) const;
+};
+
+inline Axes every_axis(In x) { return as_axes(axis_range(0, rank(x))); }
+Shape reduced_shape(const Shape& shape, const Dims& axes, bool keepdims);
+inline constexpr ReduceOptions kKeep{.keepdims = true};
+
+/// y[0] = b[0], y[i] = a[i] y[i - 1] + b[i], along the axis.
+Tensor linear_recurrence(In a, In b, int axis);
+/// x moved one place on along the axis, with `first` in the place that opens.
+Tensor shifted_on(In x, int axis, double first);
+
+}  // namespace cotan::detail

@@ -1,0 +1,35 @@
+#include "ops/registry.hpp"
+
+#include <algorithm>
+#include <vector>
+
+namespace cotan {
+namespace detail {
+
+std::span<const Op* const> registry() {
+  static const std::vector<const Op*> all = [] {
+    std::vector<const Op*> ops;
+    for (const OpList& list : {kConversionOps, kCheckOps, kArithmeticOps, kFunctionOps, kComplexOps,
+                               kLogicOps, kViewOps, kConcatenateOps, kGatherOps, kReduceOps,
+                               kScanOps, kSortOps, kMatmulOps, kFftOps, kRandomOps}) {
+      ops.insert(ops.end(), list);
+    }
+    return ops;
+  }();
+  return all;
+}
+
+}  // namespace detail
+
+bool Device::supports(std::string_view op, DType dtype) const {
+  const detail::Backend* backend = detail::find_backend(*this, dtype);
+  const std::string word = detail::text(' ', op, ' ');
+  return backend != nullptr &&
+         std::ranges::any_of(detail::registry(), [&](const detail::Op* known) {
+           return detail::text(' ', known->name, ' ', known->serves, ' ').find(word) !=
+                      std::string::npos &&
+                  known->dtypes.contains(dtype) && backend->supports(known->family, dtype);
+         });
+}
+
+}  // namespace cotan

@@ -1,0 +1,174 @@
+#include "ops/structure/gather.hpp"
+
+#include "ops/registry.hpp"
+
+namespace cotan {
+namespace detail {
+namespace {
+
+int axis_of(const Attrs& attrs) { return static_cast<int>(attrs.axes[0]); }
+
+// Operands: x, and indices of the result's shape. axes: the one axis.
+class Gather final : public KernelOp {
+ public:
+  using KernelOp::KernelOp;
+  Specs infer(Inputs x, const Attrs& /*attrs*/) const override {
+    return {{dims(x[1]), spec(x[0]).dtype, spec(x[0]).device}};
+  }
+  void lower(const Backend& device, Inputs x, Inputs y, const Attrs& attrs) const override {
+    device.gather(x[0], x[1], axis_of(attrs), y[0]);
+  }
+  TensorList jvp(const Site& site, Inputs dx) const override { return linear_jvp(*this, site, dx); }
+  TensorList vjp(const Site& site, Inputs dy) const override {
+    return just(scatter_along(ScatterMode::add, zeros_for(*site.active[0]), site.x[1], dy[0],
+                              axis_of(site.attrs)));
+  }
+  Saves saves(std::span<const Spec* const> /*active*/) const override { return {.operands = 0b10}; }
+  TensorList batch(const Batch& batch) const override {
+    return dispatch(*this, batch.all_leading(), with_shifted_axes(batch.attrs));
+  }
+};
+constinit const Gather gather_op({.name = "gather",
+                                  .family = Primitive::gather,
+                                  .dtypes = kAnyDType,
+                                  .serves = "take take_along_axis dynamic_slice"});
+
+// Operands: x, indices and updates, the last two of one shape. axes: the one axis. mode:
+// ScatterMode.
+class Scatter final : public KernelOp {
+ public:
+  Specs infer(Inputs x, const Attrs& attrs) const override {
+    if (compares(attrs)) require_dtype("scatter with min or max", kOrdered, spec(x[0]).dtype);
+    return {{dims(x[0]), spec(x[0]).dtype, spec(x[0]).device}};
+  }
+  void lower(const Backend& device, Inputs x, Inputs y, const Attrs& attrs) const override {
+    device.copy(x[0], y[0]);
+    device.scatter(mode_of(attrs), y[0], x[1], x[2], axis_of(attrs));
+  }
+  TensorList jvp(const Site& site, Inputs dx) const override {
+    if (!compares(site.attrs)) return linear_jvp(*this, site, dx);
+    const auto [kept, taken] = shares(site);
+    return just(scatter_along(ScatterMode::add, chain(or_zeros(dx[0], spec(site.x[0])), kept),
+                              site.x[1], chain(or_zeros(dx[2], spec(site.x[2])), taken),
+                              axis_of(site.attrs)));
+  }
+  TensorList vjp(const Site& site, Inputs dy) const override {
+    const int axis = axis_of(site.attrs);
+    In indices = site.x[1];
+    const Tensor at_updates = site.needs(2) ? gather_along(dy[0], indices, axis) : Tensor();
+    if (mode_of(site.attrs) == ScatterMode::add) return {dy[0], {}, at_updates};
+    if (compares(site.attrs)) {
+      const auto [kept, taken] = shares(site);
+      return {chain(dy[0], kept), {}, site.needs(2) ? chain(at_updates, taken) : Tensor()};
+    }
+    // Only the last update of an entry reaches the result.
+    const Tensor order =
+        positions_along(axis, rank(indices), indices.shape(axis), indices.device());
+    const Tensor nobody = broadcast_to(scalar_like(-1, spec(indices)), dims(dy[0]));
+    const Tensor winner =
+        scatter_along(ScatterMode::set, nobody, indices, broadcast_to(order, dims(indices)), axis);
+    return {site.needs(0) ? where(winner < 0, dy[0], 0.0) : Tensor(),
+            {},
+            site.needs(2) ? where(gather_along(winner, indices, axis) == order, at_updates, 0.0)
+                          : Tensor()};
+  }
+  TensorList batch(const Batch& batch) const override {
+    return dispatch(*this, batch.all_leading(), with_shifted_axes(batch.attrs));
+  }
+  Saves saves(std::span<const Spec* const> active) const override {
+    return reads_values_ ? Op::saves(active) : Saves{.operands = 0b10};
+  }
+
+  constexpr Scatter(const OpInfo& info, bool reads_values)
+      : KernelOp(info), reads_values_(reads_values) {}
+
+ private:
+  static ScatterMode mode_of(const Attrs& attrs) { return static_cast<ScatterMode>(attrs.mode); }
+  static bool compares(const Attrs& attrs) {
+    return mode_of(attrs) == ScatterMode::min || mode_of(attrs) == ScatterMode::max;
+  }
+
+  // The weights of x's entries and of the updates in the result. Ties share evenly.
+  static std::pair<Tensor, Tensor> shares(const Site& site) {
+    const int axis = axis_of(site.attrs);
+    In indices = site.x[1], y = site.y[0];
+    const Tensor kept = (site.x[0] == y).astype(y.dtype());
+    const Tensor taken = (site.x[2] == gather_along(y, indices, axis)).astype(y.dtype());
+    const Tensor ties = scatter_along(ScatterMode::add, kept, indices, taken, axis);
+    return {kept / ties, taken / gather_along(ties, indices, axis)};
+  }
+
+  bool reads_values_;
+};
+constinit const Scatter scatter_op({.name = "scatter",
+                                    .family = Primitive::scatter,
+                                    .dtypes = kAnyDType,
+                                    .serves = "dynamic_update_slice"},
+                                   false);
+constinit const Scatter scatter_extreme_op(
+    {.name = "scatter_extreme", .family = Primitive::scatter, .dtypes = kOrdered}, true);
+
+}  // namespace
+
+constinit const OpList kGatherOps = {&gather_op, &scatter_op, &scatter_extreme_op};
+
+Tensor gather_along(In x, In indices, int axis) {
+  axis = normal_axis("take_along_axis", axis, rank(x));
+  Shape source = dims(x), result = dims(indices);
+  source[axis] = result[axis] = 1;
+  source = result = broadcast_shapes("take_along_axis", source, result);
+  source[axis] = dims(x)[axis];
+  result[axis] = dims(indices)[axis];
+  return run(gather_op, {broadcast_to(x, source), broadcast_to(indices, result)}, {.axes = {axis}});
+}
+
+Tensor scatter_along(ScatterMode mode, In x, In indices, In updates, int axis) {
+  const bool linear = mode == ScatterMode::set || mode == ScatterMode::add;
+  return run(linear ? scatter_op : scatter_extreme_op,
+             {x, broadcast_to(indices, dims(updates)), updates},
+             {.mode = static_cast<int64_t>(mode), .axes = {normal_axis("scatter", axis, rank(x))}});
+}
+
+Tensor as_indices(std::string_view caller, In indices) {
+  if (!is_integer(indices.dtype())) {
+    fail<DTypeError>(caller, ": indices must be i32 or i64, not ", indices.dtype(),
+                     "; tensor({...}) is f64, so convert it with astype(DType::i64)");
+  }
+  return indices.astype(DType::i64);
+}
+
+Tensor indices_in_range(std::string_view caller, In indices, int64_t extent) {
+  const Tensor given = as_indices(caller, indices);
+  return checked(where(given < 0, given + extent, given), (given < -extent) | (given >= extent),
+                 Failure::Kind::shape,
+                 std::string(caller) + ": index {} is out of range for an axis of extent " +
+                     std::to_string(extent),
+                 given);
+}
+
+}  // namespace detail
+
+using namespace detail;
+
+Tensor take(In x, In indices, int axis) {
+  axis = normal_axis("take", axis, rank(x));
+  common_device("take", Borrowed(x, indices));
+  Shape along(rank(x), 1);
+  along[axis] = indices.size();
+  const Tensor taken =
+      gather_along(x, reshape(indices_in_range("take", indices, dims(x)[axis]), along), axis);
+  const Shape before(dims(x).begin(), dims(x).begin() + axis),
+      after(dims(x).begin() + axis + 1, dims(x).end());
+  return reshape(taken, joined(joined(before, dims(indices)), after));
+}
+
+Tensor take_along_axis(In x, In indices, int axis) {
+  axis = normal_axis("take_along_axis", axis, rank(x));
+  common_device("take_along_axis", Borrowed(x, indices));
+  if (rank(indices) != rank(x))
+    fail<ShapeError>("take_along_axis: the indices ", dims(indices), " need as many axes as ",
+                     dims(x));
+  return gather_along(x, indices_in_range("take_along_axis", indices, dims(x)[axis]), axis);
+}
+
+}  // namespace cotan

@@ -1,0 +1,131 @@
+#include "ops/support.hpp"
+
+#include <algorithm>
+
+namespace cotan::detail {
+namespace {
+
+int kind_of(DType type) {
+  if (is_inexact(type)) return is_complex(type) ? 3 : 2;
+  return is_integer(type) ? 1 : 0;
+}
+
+}  // namespace
+
+DType common_dtype(Inputs operands) {
+  DType strong = DType::boolean, weak = DType::boolean;
+  for (const Tensor& x : operands) {
+    DType& side = spec(x).weak ? weak : strong;
+    side = promote_types(side, spec(x).dtype);
+  }
+  if (kind_of(weak) <= kind_of(strong)) return strong;
+  return is_inexact(strong) ? complex_dtype(strong) : weak;
+}
+
+Device common_device(std::string_view caller, Inputs operands) {
+  const Spec* first = nullptr;
+  for (const Tensor& x : operands) {
+    if (spec(x).weak) continue;
+    if (first == nullptr) first = &spec(x);
+    if (first->device != spec(x).device) {
+      fail<UnsupportedError>(caller, ": the operands are on ", first->device, " and ",
+                             spec(x).device, "; move one with to()");
+    }
+  }
+  return first == nullptr ? Device::cpu() : first->device;
+}
+
+TensorList converted(std::string_view caller, Inputs operands, DType dtype) {
+  const Device device = common_device(caller, operands);
+  TensorList results;
+  for (const Tensor& x : operands) {
+    const Spec& given = spec(x);
+    if (given.weak && given.dtype == DType::i64 && dtype == DType::i32 && is_plain(x) &&
+        !std::in_range<std::int32_t>(x.item<int64_t>())) {
+      fail<DTypeError>(caller, ": ", x.item<int64_t>(),
+                       " does not fit i32; convert the tensor with astype(DType::i64)");
+    }
+    results.push_back(given.dtype == dtype ? x : x.astype(dtype));
+    if (given.device != device) results.back() = results.back().to(device);
+  }
+  return results;
+}
+
+void require_dtype(std::string_view caller, DTypeSet accepted, DType dtype) {
+  if (accepted.contains(dtype)) return;
+  std::string names;
+  for (int i = 0; i < kDTypeCount; ++i) {
+    if (accepted.contains(static_cast<DType>(i)))
+      names += text(names.empty() ? "" : ", ", static_cast<DType>(i));
+  }
+  fail<DTypeError>(caller, " does not take ", dtype, "; it takes ", names);
+}
+
+Tensor scalar_like(double value, const Spec& like) {
+  return Tensor(value).astype(like.dtype).to(like.device);
+}
+
+Tensor allocate(const Spec& spec) {
+  return backend_for("allocate", Primitive::copy, spec.device, spec.dtype)
+      .allocate(spec.shape, spec.dtype);
+}
+
+Tensor allocate_filled(const Spec& spec, double value) {
+  Tensor out = allocate(spec);
+  find_backend(spec.device, spec.dtype)->copy(scalar_like(value, spec), out);
+  return out;
+}
+
+Tensor dense_copy(In x) {
+  Tensor out = allocate(spec(x));
+  find_backend(spec(x).device, spec(x).dtype)->copy(x, out);
+  return out;
+}
+
+TensorList KernelOp::evaluate(Inputs x, const Attrs& attrs) const {
+  const Specs results = infer(x, attrs);
+  const Backend& device = backend_of(*this, spec(x[0]));
+  TensorList y;
+  for (const Spec& result : results) y.push_back(allocate(result));
+  lower(device, x, y, attrs);
+  return y;
+}
+
+TensorList linear_jvp(const Op& op, const Site& site, Inputs dx) {
+  TensorList operands;
+  for (int i = 0; i < length(dx); ++i) {
+    // Integer operands are indices or masks, on which the op need not be linear.
+    operands.push_back(is_inexact(spec(site.x[i]).dtype) ? or_zeros(dx[i], spec(site.x[i]))
+                                                         : site.x[i]);
+  }
+  return dispatch(op, operands, site.attrs);
+}
+
+Attrs with_shifted_axes(Attrs attrs) {
+  for (int64_t& axis : attrs.axes) ++axis;
+  return attrs;
+}
+
+Tensor zeros_for(const Spec& spec) { return broadcast_to(scalar_like(0, spec), spec.shape); }
+
+Tensor strengthened(const Tensor& x) { return spec(x).weak ? x.astype(spec(x).dtype) : x; }
+
+Tensor sum_to(Tensor x, const Shape& shape) {
+  if (dims(x) == shape) return x;
+  const int added = rank(x) - length(shape);
+  Dims axes = axis_range(0, added);
+  for (int axis = 0; axis < length(shape); ++axis) {
+    if (shape[axis] != dims(x)[added + axis]) axes.push_back(added + axis);
+  }
+  return reshape(sum(x, as_axes(axes)), shape);
+}
+
+Tensor positions_along(int axis, int rank, int64_t n, Device device) {
+  Shape shape(rank, 1);
+  shape[axis] = n;
+  Tensor out = allocate({shape, DType::i64, device});
+  find_backend(device, DType::i64)->iota(strided_view(out, {n}, {1}));
+  return out;
+}
+
+}  // namespace cotan::detail
