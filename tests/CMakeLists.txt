@@ -15,3 +15,6 @@ foreach(folder IN LISTS folders)
   target_link_libraries(${folder}_tests PRIVATE cotan::cotan $<TARGET_NAME_IF_EXISTS:cotan::gradcheck> GTest::gtest_main)
   add_test(NAME ${folder} COMMAND ${folder}_tests --gtest_brief=1)
 endforeach()
+
+target_link_libraries(examples_tests PRIVATE gaussian_process_model)
+add_subdirectory(install)
