@@ -8,6 +8,7 @@
 #include "cotan/derivatives.hpp"
 #include "cotan/device.hpp"
 #include "cotan/dtype.hpp"
+#include "cotan/einsum.hpp"
 #include "cotan/elementwise.hpp"
 #include "cotan/errors.hpp"
 #include "cotan/fft.hpp"

@@ -10,6 +10,7 @@
 #include <string>
 
 #include "core/node.hpp"
+#include "cotan/einsum.hpp"
 #include "cotan/indexing.hpp"
 #include "cotan/linalg.hpp"
 #include "ir/primitives.hpp"
@@ -31,6 +32,8 @@ class Backend {
 
   // ---- Memory
 
+  /// The most bytes that this process could hold on the device.
+  virtual double memory_capacity() const = 0;
   virtual Tensor allocate(const Shape& shape, DType dtype) const = 0;
   virtual void upload(const void* host, const Tensor& out) const = 0;
   virtual void download(const Tensor& dense, void* host) const = 0;
@@ -78,6 +81,16 @@ class Backend {
   /// out = alpha a b + beta out, for i32, i64 and inexact dtypes. With beta = 0, out is not read.
   virtual void gemm(const Tensor& a, const Tensor& b, const Tensor& out, double alpha,
                     double beta) const = 0;
+  /// The product over max_plus, min_plus or max_times, for reals and an inner extent of 1 or more.
+  /// NaN wins.
+  virtual void semiring_gemm(Semiring semiring, const Tensor& a, const Tensor& b,
+                             const Tensor& out) const = 0;
+  /// x is a, b, their product y, and two factors. The term (i, l, j) has the weight
+  /// exp(a[i, l] + b[l, j] - y[i, j]) in log_sum_exp, and otherwise 1 if it equals y[i, j], else 0.
+  /// out has the shape and indices of x[face], and the factors those of the other two of a, b and
+  /// y. out sums weight times factors over the index that it lacks; a zero beats inf and NaN.
+  virtual void semiring_weighted_sum(Semiring semiring, int face, Inputs x,
+                                     const Tensor& out) const = 0;
   /// Row rows[i] (i64, m) of a is row i of l u. `packed` (m x n) holds u and, below the diagonal,
   /// l. The pivot is the first largest |re| + |im|; a zero pivot leaves its column undivided.
   /// `parity` (a's dtype, one a matrix) is the sign of the permutation.

@@ -15,6 +15,7 @@ struct PlanCacheStats {
   std::uint64_t hits = 0;
   std::uint64_t misses = 0;
   std::size_t size = 0;
+  std::size_t capacity = 0;
 };
 
 /// Keeps the `capacity` plans used last. Threads may share it, and a plan that is in use outlives
@@ -42,16 +43,19 @@ class PlanCache {
     std::list<Entry> entry{{key, made}};
     index_.emplace(key, entry.begin());
     entries_.splice(entries_.begin(), entry);
-    if (entries_.size() > capacity_) {
-      index_.erase(entries_.back().key);
-      entries_.pop_back();
-    }
+    evict();
     return made;
   }
 
   PlanCacheStats stats() const {
     const std::scoped_lock lock(mutex_);
-    return {hits_, misses_, entries_.size()};
+    return {hits_, misses_, entries_.size(), capacity_};
+  }
+
+  void set_capacity(std::size_t capacity) {
+    const std::scoped_lock lock(mutex_);
+    capacity_ = capacity;
+    evict();
   }
 
   void clear() {
@@ -71,6 +75,10 @@ class PlanCache {
     if (found == index_.end()) return nullptr;
     entries_.splice(entries_.begin(), entries_, found->second);
     return found->second->plan;
+  }
+
+  void evict() {
+    for (; entries_.size() > capacity_; entries_.pop_back()) index_.erase(entries_.back().key);
   }
 
   std::size_t capacity_;

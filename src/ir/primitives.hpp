@@ -96,6 +96,7 @@ enum class Primitive : std::uint8_t {
   gather,
   scatter,
   gemm,
+  semiring,
   lu,
   cholesky,
   solve_triangular,

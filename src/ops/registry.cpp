@@ -9,9 +9,10 @@ namespace detail {
 std::span<const Op* const> registry() {
   static const std::vector<const Op*> all = [] {
     std::vector<const Op*> ops;
-    for (const OpList& list : {kConversionOps, kCheckOps, kArithmeticOps, kFunctionOps, kComplexOps,
-                               kLogicOps, kViewOps, kConcatenateOps, kGatherOps, kReduceOps,
-                               kScanOps, kSortOps, kMatmulOps, kFftOps, kRandomOps}) {
+    for (const OpList& list :
+         {kConversionOps, kCheckOps, kArithmeticOps, kFunctionOps, kComplexOps, kLogicOps, kViewOps,
+          kConcatenateOps, kGatherOps, kReduceOps, kScanOps, kSortOps, kMatmulOps, kFftOps,
+          kRandomOps, kContractOps, kSemiringOps}) {
       ops.insert(ops.end(), list);
     }
     return ops;

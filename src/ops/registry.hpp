@@ -7,6 +7,6 @@ namespace cotan::detail {
 
 extern const OpList kConversionOps, kCheckOps, kArithmeticOps, kFunctionOps, kComplexOps, kLogicOps,
     kViewOps, kConcatenateOps, kGatherOps, kReduceOps, kScanOps, kSortOps, kMatmulOps, kFftOps,
-    kRandomOps;
+    kRandomOps, kContractOps, kSemiringOps;
 
 }  // namespace cotan::detail

@@ -7,6 +7,7 @@ void add_cpu_kernels(KernelTables& tables) {
   add_portable_array_kernels(tables);
   add_special_functions(tables);
   add_blas_kernels(tables);
+  add_semiring_kernels(tables);
   entry(tables, DType::c64).work = entry(tables, DType::c128).work = 2;
 }
 

@@ -12,5 +12,6 @@ void add_portable_map_kernels(KernelTables& tables);
 void add_portable_array_kernels(KernelTables& tables);
 void add_special_functions(KernelTables& tables);
 void add_blas_kernels(KernelTables& tables);
+void add_semiring_kernels(KernelTables& tables);
 
 }  // namespace cotan::detail::host

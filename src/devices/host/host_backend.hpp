@@ -21,10 +21,12 @@ class HostBackend final : public Backend {
       case Primitive::scan: return entry(kernels(dtype).scans, ScanFn::sum) != nullptr;
       case Primitive::sort: return kernels(dtype).argsort != nullptr;
       case Primitive::gemm: return kernels(dtype).gemm != nullptr;
+      case Primitive::semiring: return kernels(dtype).semiring != nullptr;
       default: return is_inexact(dtype);
     }
   }
 
+  double memory_capacity() const override;
   Tensor allocate(const Shape& shape, DType dtype) const override;
   void upload(const void* host, const Tensor& out) const override;
   void download(const Tensor& dense, void* host) const override;
@@ -46,6 +48,10 @@ class HostBackend final : public Backend {
 
   void gemm(const Tensor& a, const Tensor& b, const Tensor& out, double alpha,
             double beta) const override;
+  void semiring_gemm(Semiring semiring, const Tensor& a, const Tensor& b,
+                     const Tensor& out) const override;
+  void semiring_weighted_sum(Semiring semiring, int face, Inputs x,
+                             const Tensor& out) const override;
   void lu(const Tensor& a, const Tensor& packed, const Tensor& rows,
           const Tensor& parity) const override;
   void full_pivots(const Tensor& a, const Tensor& rows, const Tensor& columns) const override;

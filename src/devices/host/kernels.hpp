@@ -71,6 +71,10 @@ struct Product {
 };
 using GemmKernel = void (*)(const Product&);
 
+struct Kernels;
+struct SemiringProduct;
+using SemiringKernel = void (*)(const Kernels&, const SemiringProduct&);
+
 struct MatrixKernels;
 
 struct Kernels {
@@ -83,6 +87,7 @@ struct Kernels {
   LinesKernel argsort = nullptr;
   LinesKernel fft = nullptr, inverse_fft = nullptr;
   GemmKernel gemm = nullptr;
+  SemiringKernel semiring = nullptr;
   const MatrixKernels* matrices = nullptr;
   /// The work of one addition, in the units of threads.hpp.
   double work = 1;
