@@ -1,1 +1,2 @@
 add_subdirectory(gaussian_process)
+add_subdirectory(hidden_markov)

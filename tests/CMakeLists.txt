@@ -16,5 +16,5 @@ foreach(folder IN LISTS folders)
   add_test(NAME ${folder} COMMAND ${folder}_tests --gtest_brief=1)
 endforeach()
 
-target_link_libraries(examples_tests PRIVATE gaussian_process_model)
+target_link_libraries(examples_tests PRIVATE gaussian_process_model hidden_markov_model)
 add_subdirectory(install)

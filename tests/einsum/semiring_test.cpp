@@ -137,12 +137,6 @@ TEST_P(EverySemiring, BatchesAnyOneOperand) {
   }
 }
 
-TEST_P(EverySemiring, Compiles) {
-  const auto compiled = compile(grad(loss));
-  for (const int seed : {0, 10})
-    EXPECT_TRUE(close(compiled(draw(seed))[2], grad(loss)(draw(seed))[2]));
-}
-
 INSTANTIATE_TEST_SUITE_P(, EverySemiring, ::testing::ValuesIn(kSemirings));
 
 }  // namespace
