@@ -119,7 +119,7 @@ class EverySemiring : public ::testing::TestWithParam<Semiring> {
 };
 
 TEST_P(EverySemiring, DifferentiatesToThirdOrder) {
-  const GradcheckReport report = gradcheck(loss, draw(0), {.order = 3});
+  const GradcheckReport report = gradcheck(grad(loss), draw(0));
   EXPECT_TRUE(report) << report.message;
 }
 
