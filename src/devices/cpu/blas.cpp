@@ -1,4 +1,4 @@
-// Matrix products through OpenBLAS.
+// Matrix products and triangular solves through OpenBLAS.
 
 #include "devices/cpu/blas.hpp"
 
@@ -10,7 +10,8 @@
 
 #include "devices/cpu/kernels.hpp"
 #include "devices/host/array_kernels.hpp"
-#include "devices/host/copy.hpp"
+#include "devices/host/dense_matrix.hpp"
+#include "devices/host/threads.hpp"
 
 namespace cotan::detail::host {
 namespace {
@@ -29,13 +30,8 @@ template <class T>
 struct Operand {
   explicit Operand(const Matrix<T>& x) : data(x.data) {
     if (adopt(x, CblasNoTrans) || adopt(x.transposed(), CblasTrans)) return;
-    constexpr auto kItem = static_cast<int64_t>(sizeof(T));
     T* packed = copy.emplace(x.rows * x.columns).data();
-    Walk walk;
-    walk.add_outer({x.columns, {kItem, x.column_stride * kItem}});
-    walk.add_outer({x.rows, {x.columns * kItem, x.row_stride * kItem}});
-    copy_strided(reinterpret_cast<std::byte*>(packed), reinterpret_cast<std::byte*>(x.data), walk,
-                 kItem);
+    assign(row_major(packed, x.rows, x.columns), x);
     data = packed;
     adopt(row_major(packed, x.rows, x.columns), CblasNoTrans);
   }
@@ -161,6 +157,34 @@ void blas_gemm(const Product& p) {
 }
 template void blas_gemm<float>(const Product&);
 template void blas_gemm<double>(const Product&);
+
+template <class T>
+void blas_solve_triangular(const Matrix<T>& a, bool lower, bool unit_diagonal, const Matrix<T>& x) {
+  const SerialBlas serial;
+  const Operand<T> triangle(a);
+  const auto half = lower == (triangle.transpose == CblasNoTrans) ? CblasLower : CblasUpper;
+  const auto diagonal = unit_diagonal ? CblasUnit : CblasNonUnit;
+  const blasint n = triangle.rows, ldx = blas_extent(x.row_stride);
+  if (x.columns == 1) {
+    return routine_for<T>(cblas_strsv, cblas_dtrsv, cblas_ctrsv, cblas_ztrsv)(
+        CblasRowMajor, half, triangle.transpose, diagonal, n, triangle.data, triangle.leading,
+        x.data, ldx);
+  }
+  const double work = static_cast<double>(n) * n * static_cast<double>(x.columns) / 4;
+  const int64_t threads = work < 2 * kParallelWork ? 1 : thread_count();
+  const int64_t width = ceil_div(x.columns, 8 * threads) * 8;
+  run_pieces(ceil_div(x.columns, width), [&](int64_t piece) {
+    const T one = 1;
+    routine_for<T>(cblas_strsm, cblas_dtrsm, cblas_ctrsm, cblas_ztrsm)(
+        CblasRowMajor, CblasLeft, half, triangle.transpose, diagonal, n,
+        static_cast<blasint>(std::min(width, x.columns - piece * width)), factor(one),
+        triangle.data, triangle.leading, &x(0, piece * width), ldx);
+  });
+}
+template TriangularSolve<float> blas_solve_triangular;
+template TriangularSolve<double> blas_solve_triangular;
+template TriangularSolve<std::complex<float>> blas_solve_triangular;
+template TriangularSolve<std::complex<double>> blas_solve_triangular;
 
 void add_blas_kernels(KernelTables& tables) {
   entry(tables, DType::f32).gemm = blas_gemm<float>;

@@ -3,6 +3,7 @@
 
 #include <complex>
 #include <tuple>
+#include <utility>
 
 #include "devices/host/kernels.hpp"
 
@@ -20,6 +21,18 @@ class SerialBlas {
 
 template <class T>
 void blas_gemm(const Product& p);
+
+/// x becomes a^-1 x. Its rows are dense; a has any strides.
+template <class T>
+void blas_solve_triangular(const Matrix<T>& a, bool lower, bool unit_diagonal, const Matrix<T>& x);
+template <class T>
+using TriangularSolve = void(const Matrix<T>&, bool, bool, const Matrix<T>&);
+
+inline std::int32_t blas_extent(int64_t extent) {
+  if (!std::in_range<std::int32_t>(extent))
+    fail<UnsupportedError>("this matrix is too large for LAPACK, which cannot count to ", extent);
+  return static_cast<std::int32_t>(extent);
+}
 
 /// The one of a routine's four precisions that works on T.
 template <class T, class S, class D, class C, class Z>

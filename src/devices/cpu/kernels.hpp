@@ -13,5 +13,7 @@ void add_portable_array_kernels(KernelTables& tables);
 void add_special_functions(KernelTables& tables);
 void add_blas_kernels(KernelTables& tables);
 void add_semiring_kernels(KernelTables& tables);
+void add_lapack_kernels(KernelTables& tables);
+void add_machine_fft_kernels(KernelTables& tables);
 
 }  // namespace cotan::detail::host

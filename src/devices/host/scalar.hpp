@@ -1,6 +1,7 @@
 // The arithmetic of single elements, as ir/primitives.hpp defines it, for any element type.
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <complex>
 #include <cstdint>
