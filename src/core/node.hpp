@@ -14,7 +14,7 @@ namespace cotan::detail {
 
 inline constexpr int kDTypeCount = 9;
 /// The size of one mp number. Its bytes can be copied, but zero bytes need not be the number 0.
-inline constexpr std::size_t kMultiprecisionBytes = 48;
+inline constexpr std::size_t kMultiprecisionBytes = 32;
 
 constexpr std::size_t item_size(DType type) {
   constexpr std::size_t kSizes[kDTypeCount] = {

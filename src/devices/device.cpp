@@ -5,6 +5,7 @@
 #include "devices/backend.hpp"
 #include "devices/cpu/kernels.hpp"
 #include "devices/host/host_backend.hpp"
+#include "devices/multiprecision/kernels.hpp"
 
 namespace cotan {
 namespace detail {
@@ -15,6 +16,7 @@ constinit thread_local Device current_device;
 [[gnu::noinline]] host::KernelTables host_kernels() {
   host::KernelTables tables;
   host::add_cpu_kernels(tables);
+  multiprecision::add_kernels(tables);
   return tables;
 }
 

@@ -1,0 +1,12 @@
+#include "devices/host/fft_kernels.hpp"
+#include "devices/multiprecision/kernels.hpp"
+#include "devices/multiprecision/solver.hpp"
+
+namespace cotan::detail::multiprecision {
+
+void add_complex_solver(host::Kernels& table) {
+  table.matrices = &host::Factorizations<Cmp, Solver<Cmp>>::kKernels;
+  host::add_fft_kernels<Mp>(table);
+}
+
+}  // namespace cotan::detail::multiprecision

@@ -1,0 +1,64 @@
+// The functions of <cmath> and <complex> for Mp and Cmp, with their branch cuts and special values.
+// Boost 1.74's own lose digits near zeros, throw on infinities or take minutes on large arguments.
+#pragma once
+
+#include "devices/multiprecision/number.hpp"
+
+namespace cotan::detail::multiprecision {
+
+Mp sqrt(const Mp& x);
+Mp hypot(const Mp& x, const Mp& y);
+Mp exp(const Mp& x);
+Mp expm1(const Mp& x);
+Mp log(const Mp& x);
+Mp log1p(const Mp& x);
+Mp pow(const Mp& x, const Mp& y);
+
+struct SineCosine {
+  Mp sine, cosine;
+};
+SineCosine sincos(const Mp& x);
+Mp sin(const Mp& x);
+Mp cos(const Mp& x);
+Mp tan(const Mp& x);
+Mp asin(const Mp& x);
+Mp acos(const Mp& x);
+Mp atan(const Mp& x);
+Mp atan2(const Mp& y, const Mp& x);
+
+Mp sinh(const Mp& x);
+Mp cosh(const Mp& x);
+Mp tanh(const Mp& x);
+Mp asinh(const Mp& x);
+Mp acosh(const Mp& x);
+Mp atanh(const Mp& x);
+
+Mp erf(const Mp& x);
+Mp erfc(const Mp& x);
+Mp lgamma(const Mp& x);
+Mp polygamma(const Mp& order, const Mp& x);
+
+Cmp sqrt(const Cmp& z);
+Cmp exp(const Cmp& z);
+Cmp log(const Cmp& z);
+Cmp sin(const Cmp& z);
+Cmp cos(const Cmp& z);
+Cmp tan(const Cmp& z);
+Cmp asin(const Cmp& z);
+Cmp acos(const Cmp& z);
+Cmp atan(const Cmp& z);
+Cmp sinh(const Cmp& z);
+Cmp cosh(const Cmp& z);
+Cmp tanh(const Cmp& z);
+Cmp asinh(const Cmp& z);
+Cmp acosh(const Cmp& z);
+Cmp atanh(const Cmp& z);
+
+// For arguments that are zero, infinite or NaN, the answer comes from the function on doubles.
+
+/// A double that is zero, below 1, 1, above 1, infinite or NaN as x is, with the same sign.
+double representative(const Mp& x);
+/// x itself, unless it is a rounded multiple of pi / 4.
+Mp from_special_value(double x);
+
+}  // namespace cotan::detail::multiprecision

@@ -1,0 +1,14 @@
+// The multiprecision device: the kernels of mp and cmp, and the conversions to them.
+#pragma once
+
+#include "devices/host/kernels.hpp"
+
+namespace cotan::detail::multiprecision {
+
+void add_kernels(host::KernelTables& tables);
+
+// The parts of add_kernels that need Eigen.
+void add_real_solver(host::Kernels& table);
+void add_complex_solver(host::Kernels& table);
+
+}  // namespace cotan::detail::multiprecision

@@ -1,0 +1,80 @@
+// The multiprecision solver (see host/factorizations.hpp), with Eigen's spectral decompositions.
+#pragma once
+
+#include <Eigen/Core>
+#include <Eigen/Eigenvalues>
+#include <Eigen/SVD>
+
+#include "devices/host/factorizations.hpp"
+#include "devices/multiprecision/functions.hpp"
+
+template <>
+struct Eigen::NumTraits<cotan::detail::multiprecision::Mp>
+    : Eigen::GenericNumTraits<cotan::detail::multiprecision::Mp> {
+  // Costly operations keep Eigen from unrolling its loops.
+  enum : std::uint16_t { ReadCost = 4, AddCost = 100, MulCost = 100 };
+  static Real dummy_precision() { return 1e-50; }
+};
+
+namespace cotan::detail::multiprecision {
+
+template <class T>
+struct Solver : host::Elimination<T> {
+  template <class Scalar>
+  using Dense = Eigen::Matrix<Scalar, Eigen::Dynamic, Eigen::Dynamic>;
+
+  static Dense<T> to_eigen(const host::Matrix<T>& a) {
+    Dense<T> copy(a.rows, a.columns);
+    std::copy_n(a.data, copy.size(), copy.data());
+    return copy;
+  }
+  template <class Plain, class Scalar>
+  static void store(const Plain& result, Scalar* to) {
+    std::copy_n(result.data(), result.size(), to);
+  }
+
+  static bool eigh(const host::Matrix<T>& a, Mp* values, bool with_vectors) {
+    const Eigen::SelfAdjointEigenSolver<Dense<T>> solver(
+        to_eigen(a), with_vectors ? Eigen::ComputeEigenvectors : Eigen::EigenvaluesOnly);
+    store(solver.eigenvalues(), values);
+    if (with_vectors) store(solver.eigenvectors(), a.data);
+    return solver.info() == Eigen::Success;
+  }
+
+  static bool eig(const host::Matrix<T>& a, Cmp* values, Cmp* vectors) {
+    // At a defective eigenvalue each iteration gains only a fixed number of digits.
+    constexpr int kIterationsPerRow = 400;
+    std::conditional_t<host::Complex<T>, Eigen::ComplexEigenSolver<Dense<T>>,
+                       Eigen::EigenSolver<Dense<T>>>
+        solver;
+    solver.setMaxIterations(kIterationsPerRow * a.rows).compute(to_eigen(a), vectors != nullptr);
+    if (solver.info() != Eigen::Success) return false;
+    store(solver.eigenvalues(), values);
+    if (vectors != nullptr) store(solver.eigenvectors(), vectors);
+    return true;
+  }
+
+  /// Of the square factor r of a = q r.
+  static bool svd(const host::Matrix<T>& a, T* u, Mp* s, T* vh) {
+    const int64_t n = a.columns;
+    const host::Scratch<T> tau(n);
+    Solver::qr(a, tau.data());
+    Dense<T> r(n, n);
+    for (int64_t j = 0; j < n; ++j) std::copy_n(&a(0, j), j + 1, &r(0, j));
+    const Eigen::JacobiSVD<Dense<T>, Eigen::NoQRPreconditioner> solver(
+        r, u == nullptr ? 0 : Eigen::ComputeFullU | Eigen::ComputeFullV);
+    store(solver.singularValues(), s);
+    if (u == nullptr) return solver.info() == Eigen::Success;
+    Solver::form_q(a, n, tau.data());
+    std::fill_n(u, a.rows * n, T(0));
+    for (int64_t j = 0; j < n; ++j) {
+      for (int64_t i = 0; i < n; ++i) {
+        host::subtract_multiple(u + j * a.rows, -solver.matrixU()(i, j), &a(0, i), a.rows);
+        vh[j * n + i] = host::conjugate(solver.matrixV()(j, i));
+      }
+    }
+    return solver.info() == Eigen::Success;
+  }
+};
+
+}  // namespace cotan::detail::multiprecision
