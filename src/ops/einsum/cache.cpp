@@ -25,7 +25,7 @@ struct KeyHash {
 template <class List>
 void append_list(Key& key, const List& list) {
   key.push_back(length(list));
-  key.append(list.begin(), list.end());
+  for (const int64_t item : list) key.push_back(item);
 }
 
 Key key_of(std::string_view text) {

@@ -58,7 +58,11 @@ class Contract final : public Op {
     const Shape& shape = pairing.shapes[Pairing::kResult];
     if (lowering.row_major) {
       Tensor result = device.allocate(shape, a.dtype), view;
-      run_lowering(device, lowering, x, viewed(result, lowering.product, 0, view));
+      if (lowering.direct) {
+        device.gemm(x[lowering.swapped ? 1 : 0], x[lowering.swapped ? 0 : 1], result, 1, 0);
+      } else {
+        run_lowering(device, lowering, x, viewed(result, lowering.product, 0, view));
+      }
       return just(std::move(result));
     }
     const Tensor product = device.allocate(lowering.product.shape, a.dtype);

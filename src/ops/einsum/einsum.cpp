@@ -46,9 +46,14 @@ Tensor finish(Tensor y, const Contraction& plan, const Algebra& algebra) {
 }
 
 /// The operands share a dtype and a device.
-Tensor carry_out(const Contraction& plan, TensorList tensors, const Algebra& algebra) {
-  require_room(plan, spec(tensors[0]));
-  if (plan.is_empty) return broadcast_to(algebra.zero(spec(tensors[0])), plan.result_shape);
+Tensor carry_out(const Contraction& plan, Inputs operands, const Algebra& algebra) {
+  require_room(plan, spec(operands[0]));
+  if (plan.is_one_step) {
+    const Contraction::Step& step = plan.steps[0];
+    return algebra.contract(operands[step.operands[0]], operands[step.operands[1]], step.pairing);
+  }
+  if (plan.is_empty) return broadcast_to(algebra.zero(spec(operands[0])), plan.result_shape);
+  TensorList tensors(operands.begin(), operands.end());
   for (int i = 0; i < length(plan.operands); ++i) prepare(tensors[i], plan.operands[i], algebra);
   for (const Contraction::Step& step : plan.steps) {
     const Tensor a = std::move(tensors[step.operands[0]]), b = std::move(tensors[step.operands[1]]);
@@ -73,10 +78,8 @@ Tensor evaluate(const Contraction& plan, Inputs operands, const EinsumOptions& o
   const bool uniform = is_uniform(operands);
   const DType dtype = uniform ? spec(operands[0]).dtype : common_dtype(operands);
   if (semiring == Semiring::standard && dtype != DType::boolean) {
-    return carry_out(plan,
-                     uniform ? TensorList(operands.begin(), operands.end())
-                             : converted("einsum", operands, dtype),
-                     standard_algebra());
+    if (uniform) return carry_out(plan, operands, standard_algebra());
+    return carry_out(plan, converted("einsum", operands, dtype), standard_algebra());
   }
   if (semiring == Semiring::standard) {
     // On 0 and 1, max is `or`; a count of the terms could overflow.
@@ -96,7 +99,7 @@ Tensor evaluate(const Contraction& plan, Inputs operands, const EinsumOptions& o
                                 "max_times is no semiring"));
     }
   }
-  return carry_out(plan, std::move(tensors), KernelAlgebra(semiring));
+  return carry_out(plan, tensors, KernelAlgebra(semiring));
 }
 
 Tensor evaluate(const Contraction& plan, Inputs operands, const CustomSemiring& semiring) {

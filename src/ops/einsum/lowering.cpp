@@ -341,6 +341,14 @@ Lowering lower(const Pairing& pairing, const Dims& a_strides, const Dims& b_stri
   for (const int i : order) lowering.result_strides[axes[i].result_axis] = strides[i];
   lowering.product.strides = row_major_strides(lowering.product.shape);
   lowering.row_major = std::ranges::is_sorted(order);
+  const auto as_is = [&](int i) {
+    const Lowering::Operand& operand = lowering.operands[i];
+    return !operand.copied && operand.view.shape == pairing.shapes[i] &&
+           operand.view.strides == operand.given_strides;
+  };
+  lowering.direct = sums && lowering.repeat_count == 1 && as_is(0) && as_is(1) &&
+                    lowering.row_major &&
+                    lowering.product.shape == pairing.shapes[Pairing::kResult];
   return lowering;
 }
 

@@ -28,6 +28,8 @@ struct Lowering {
   Layout product;       ///< what the primitive writes, densely
   Dims result_strides;  ///< the result, as a view of that
   bool row_major = false;
+  /// One GEMM takes the operands and the result as they are, with no copy or view.
+  bool direct = false;
 };
 
 /// The cheapest way by a simple model, which also counts what the result's layout will cost the

@@ -177,6 +177,9 @@ Contraction::Contraction(const Subscripts& subscripts, std::span<const Shape> sh
   if (labels.back() != graph.open) {
     for (const int label : graph.open) permutation.push_back(position_of(labels.back(), label));
   }
+  const auto as_is = [&](int i) { return labels[i] == network.inputs[i]; };
+  is_one_step =
+      steps.size() == 1 && !is_empty && as_is(0) && as_is(1) && labels[2] == network.output;
   if (is_empty) {
     for (Step& step : steps) step.flops = step.size = 0;
     flops = 0;

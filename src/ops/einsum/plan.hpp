@@ -41,7 +41,8 @@ struct Contraction {
   std::vector<std::array<int, 2>> embedded;  ///< the pairs of axes that share a label
   Shape result_shape;
 
-  bool is_empty = false;  ///< an extent is 0, so there are no terms
+  bool is_one_step = false;  ///< with nothing to do before or after it
+  bool is_empty = false;     ///< an extent is 0, so there are no terms
   /// Whether a partial sum is multiplied, which is right only if products distribute over sums.
   bool distributes = false;
   double flops = 0, peak_size = 0, largest_size = 0;
