@@ -1,6 +1,7 @@
 // All of cotan, but for the opt-in headers under cotan/gradcheck/.
 #pragma once
 
+#include "cotan/compile.hpp"
 #include "cotan/contraction.hpp"
 #include "cotan/creation.hpp"
 #include "cotan/custom_op.hpp"

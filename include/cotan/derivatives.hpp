@@ -88,9 +88,7 @@ class Flattened {
   Flattened(const F& f, const X& like) : f_(f), like_(like) {}
   TensorList operator()(const TensorList& x) const {
     result_ = Y(f_(unflatten(like_, x)));
-    TensorList list;
-    for_each_leaf(result_, [&](Tensor& leaf) { list.push_back(std::move(leaf)); });
-    return list;
+    return take_leaves(result_);
   }
   Y result(const TensorList& list) const { return unflatten(result_, list); }
 

@@ -148,6 +148,14 @@ TensorList flatten(const T& tree) {
   return list;
 }
 
+/// Moves the leaves out, and leaves only the structure.
+template <class T>
+TensorList take_leaves(T& tree) {
+  TensorList list;
+  for_each_leaf(tree, [&](Tensor& leaf) { list.push_back(std::move(leaf)); });
+  return list;
+}
+
 /// `tree` with its leaves replaced, in order, from `first` on.
 template <class T>
 T unflatten(T tree, const TensorList& list, std::size_t first = 0) {

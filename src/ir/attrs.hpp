@@ -8,10 +8,20 @@
 
 namespace cotan::detail {
 
-/// A large attribute, such as a sub-program or a user's rules. Compared by identity.
+/// A large attribute, such as a sub-program or a user's rules.
 class AttrObject : public Shared {
  public:
   virtual std::string describe() const = 0;
+  virtual bool equals(const AttrObject& other) const { return this == &other; }
+};
+
+/// The text of an error that an op may raise.
+class Message final : public AttrObject {
+ public:
+  explicit Message(std::string message) : text(std::move(message)) {}
+  std::string describe() const override { return text; }
+  bool equals(const AttrObject& other) const override { return text == other.describe(); }
+  std::string text;
 };
 
 /// Each op says what it keeps in which field.

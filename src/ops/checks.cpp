@@ -5,13 +5,6 @@
 namespace cotan::detail {
 namespace {
 
-class Message final : public AttrObject {
- public:
-  explicit Message(std::string message) : text(std::move(message)) {}
-  std::string describe() const override { return text; }
-  std::string text;
-};
-
 // Operands: a value that passes through, the mask of bad entries, and perhaps the offenders.
 // mode: the kind of failure. object: its message.
 class Check final : public Op {

@@ -128,4 +128,8 @@ Tensor positions_along(int axis, int rank, int64_t n, Device device) {
   return out;
 }
 
+Tensor by_diagonal(int64_t m, int64_t n, Device device, FunctionRef<Tensor(In)> f) {
+  return strided_view(f(positions_along(0, 1, m + n, device) - m), {m, n}, {-1, 1}, m);
+}
+
 }  // namespace cotan::detail

@@ -71,6 +71,8 @@ inline Tensor or_zeros(In x, const Spec& like) { return x.defined() ? x : zeros_
 Tensor sum_to(Tensor x, const Shape& shape);
 /// 0 to n - 1 along one axis of a tensor of that rank, whose other extents are 1.
 Tensor positions_along(int axis, int rank, int64_t n, Device device);
+/// A constant m x n matrix whose entry (i, j) is f(j - i). It takes the memory of m + n entries.
+Tensor by_diagonal(int64_t m, int64_t n, Device device, FunctionRef<Tensor(In)> f);
 /// Entries first to last - 1 of one axis.
 Tensor slice_along(In x, int axis, int64_t first, int64_t last);
 /// Zeros before and after along one axis.

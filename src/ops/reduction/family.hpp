@@ -33,6 +33,9 @@ inline constexpr ReduceOptions kKeep{.keepdims = true};
 
 /// y[0] = b[0], y[i] = a[i] y[i - 1] + b[i], along the axis.
 Tensor linear_recurrence(In a, In b, int axis);
+/// For each entry, the product of the others along the last axis; without division, so exact at
+/// zeros.
+Tensor products_of_others(In x);
 /// x moved one place on along the axis, with `first` in the place that opens.
 Tensor shifted_on(In x, int axis, double first);
 

@@ -86,14 +86,13 @@ class Product final : public Reduction {
   TensorList evaluate(Inputs x, const Attrs& attrs) const override {
     return on_device(ReduceFn::prod, x[0], attrs);
   }
-  // The product of all before times that of all after: no division, so it is exact at zeros.
+
   Tensor partials(In x, In /*y*/, const Attrs& attrs) const override {
     const Dims kept = other_axes(attrs.axes, rank(x)), order = joined(kept, attrs.axes);
     const Tensor grouped = transpose(x, as_axes(order));
     const Tensor rows = reshape(
         grouped, joined(picked(dims(x), kept), {element_count(picked(dims(x), attrs.axes))}));
-    const auto all_before = [](In row) { return cumprod(shifted_on(row, -1, 1), -1); };
-    const Tensor others = chain(all_before(rows), flip(all_before(flip(rows, -1)), -1));
+    const Tensor others = products_of_others(rows);
     return transpose(reshape(others, dims(grouped)), as_axes(inverse_permutation(order)));
   }
 };

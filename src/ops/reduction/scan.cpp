@@ -96,6 +96,11 @@ Tensor linear_recurrence(In a, In b, int axis) {
   return run(recurrence_op, Borrowed(a, b), {.axes = {axis}});
 }
 
+Tensor products_of_others(In x) {
+  const auto all_before = [](In row) { return cumprod(shifted_on(row, -1, 1), -1); };
+  return chain(all_before(x), flip(all_before(flip(x, -1)), -1));
+}
+
 Tensor shifted_on(In x, int axis, double first) {
   axis = normal_axis("shift", axis, rank(x));
   const int64_t n = dims(x)[axis];

@@ -45,11 +45,9 @@ IndexMap diagonal_map(const Shape& shape, const Dims& pair) {
   return map;
 }
 
-// How far each entry of a matrix is above the diagonal.
-Tensor height_above_diagonal(const char* caller, In x) {
+Tensor triangle(const char* caller, In x, FunctionRef<Tensor(In)> keeps_diagonal) {
   require_matrix(caller, x);
-  return positions_along(1, 2, x.shape(-1), x.device()) -
-         positions_along(0, 2, x.shape(-2), x.device());
+  return where(by_diagonal(x.shape(-2), x.shape(-1), x.device(), keeps_diagonal), x, false);
 }
 
 }  // namespace
@@ -149,8 +147,12 @@ Tensor flip(In x, const Axes& axes) {
   return view(x, map);
 }
 
-Tensor tril(In x, int64_t k) { return where(height_above_diagonal("tril", x) <= k, x, false); }
-Tensor triu(In x, int64_t k) { return where(height_above_diagonal("triu", x) >= k, x, false); }
+Tensor tril(In x, int64_t k) {
+  return triangle("tril", x, [&](In offset) { return offset <= k; });
+}
+Tensor triu(In x, int64_t k) {
+  return triangle("triu", x, [&](In offset) { return offset >= k; });
+}
 
 Tensor diagonal(In x) {
   require_matrix("diagonal", x);

@@ -1,0 +1,126 @@
+#include "compile/passes.hpp"
+
+#include <algorithm>
+#include <boost/container_hash/hash.hpp>
+#include <map>
+#include <numeric>
+#include <unordered_set>
+
+#include "ad/op.hpp"
+#include "cotan/elementwise.hpp"
+#include "cotan/reduction.hpp"
+
+namespace cotan::detail {
+namespace {
+
+bool same_attrs(const Attrs& a, const Attrs& b) {
+  if (a.object == b.object) return a == b;
+  if (!a.object || !b.object || !a.object->equals(*b.object)) return false;
+  Attrs shared = a;
+  shared.object = b.object;
+  return shared == b;
+}
+
+bool same_work(const Instruction& a, const Instruction& b) {
+  return a.op == b.op && a.operands == b.operands && same_attrs(a.attrs, b.attrs);
+}
+
+std::size_t hash_of(const Instruction& instruction) {
+  std::size_t hash = boost::hash_range(instruction.operands.begin(), instruction.operands.end());
+  boost::hash_combine(hash, instruction.op);
+  boost::hash_range(hash, instruction.attrs.starts.begin(), instruction.attrs.starts.end());
+  return hash;
+}
+
+// Each use of a C++ number makes a constant of its own.
+void merge_scalars(const Program& program, std::vector<int>& replacement) {
+  std::map<std::tuple<DType, bool, std::string_view>, int> seen;
+  for (int slot = 0; slot < length(program.slots); ++slot) {
+    const auto& [spec, constant] = program.slots[slot];
+    if (!constant.defined() || !spec.shape.empty() || spec.device != Device::cpu() ||
+        is_multiprecision(spec.dtype))
+      continue;
+    const std::string_view bytes(data_of<const char>(constant), item_size(spec.dtype));
+    replacement[slot] = seen.try_emplace({spec.dtype, spec.weak, bytes}, slot).first->second;
+  }
+}
+
+void merge_repeats(Program& program) {
+  std::vector<int> replacement(program.slots.size());
+  std::iota(replacement.begin(), replacement.end(), 0);
+  merge_scalars(program, replacement);
+
+  const auto hash = [](const Instruction* instruction) { return hash_of(*instruction); };
+  const auto equal = [](const Instruction* a, const Instruction* b) { return same_work(*a, *b); };
+  std::unordered_set<const Instruction*, decltype(hash), decltype(equal)> seen;
+  for (Instruction& instruction : program.instructions) {
+    for (int& operand : instruction.operands) operand = replacement[operand];
+    const Instruction& first = **seen.insert(&instruction).first;
+    for (std::size_t i = 0; i < first.results.size(); ++i)
+      replacement[instruction.results[i]] = first.results[i];
+    if (&first != &instruction) instruction.op = nullptr;
+  }
+  for (int& output : program.outputs) output = replacement[output];
+  std::erase_if(program.instructions,
+                [](const Instruction& instruction) { return instruction.op == nullptr; });
+}
+
+void drop_dead_code(Program& program) {
+  std::vector<bool> used(program.slots.size());
+  for (const int output : program.outputs) used[output] = true;
+  std::vector<Instruction> kept;
+  for (auto at = program.instructions.rbegin(); at != program.instructions.rend(); ++at) {
+    if (!at->op->checks_values &&
+        std::ranges::none_of(at->results, [&](int slot) { return used[slot]; }))
+      continue;
+    for (const int operand : at->operands) used[operand] = true;
+    kept.push_back(std::move(*at));
+  }
+  std::ranges::reverse(kept);
+  program.instructions = std::move(kept);
+}
+
+// Numbers the slots in order of appearance, and so drops those that are gone.
+void renumber(Program& program) {
+  std::vector<int> number(program.slots.size(), -1);
+  std::vector<Program::Value> slots;
+  const auto visit = [&](Slots& list) {
+    for (int& slot : list) {
+      if (number[slot] < 0) {
+        number[slot] = length(slots);
+        slots.push_back(std::move(program.slots[slot]));
+      }
+      slot = number[slot];
+    }
+  };
+  visit(program.inputs);
+  for (Instruction& instruction : program.instructions) {
+    visit(instruction.operands);
+    visit(instruction.results);
+  }
+  visit(program.outputs);
+  program.slots = std::move(slots);
+}
+
+bool same_value(const Program::Value& a, const Program::Value& b) {
+  if (!(a.spec == b.spec) || a.constant.defined() != b.constant.defined()) return false;
+  return same_node(a.constant, b.constant) ||
+         all((a.constant == b.constant) | (isnan(a.constant) & isnan(b.constant)));
+}
+
+}  // namespace
+
+Program optimized(Program program) {
+  merge_repeats(program);
+  drop_dead_code(program);
+  renumber(program);
+  return program;
+}
+
+bool same_program(const Program& a, const Program& b) {
+  return a.inputs == b.inputs && a.outputs == b.outputs &&
+         std::ranges::equal(a.instructions, b.instructions, same_work) &&
+         std::ranges::equal(a.slots, b.slots, same_value);
+}
+
+}  // namespace cotan::detail

@@ -1,0 +1,48 @@
+// The attribute of the ops that hold sub-programs: loops, branches and checkpoints.
+#pragma once
+
+#include <vector>
+
+#include "ir/program.hpp"
+
+namespace cotan::detail {
+
+/// Sub-programs have no guards, and take every outer value that they use as an input.
+class ControlFlow : public AttrObject {
+ public:
+  enum class Kind : std::uint8_t {
+    /// Operands: the carries, the sliced tensors, the shared ones. programs[0] takes the same, with
+    /// one slice along axis 0 of each sliced tensor, and gives the next carries and then values to
+    /// stack. Results: the last carries, then the stacks. A reversed loop counts `steps` - 1 down
+    /// to 0, both in what it reads and in what it stacks.
+    scan,
+    /// Operands: the carries, then the shared tensors. Both programs take all of them:
+    /// programs[0] gives a bool scalar, and while that is true, programs[1] gives the next carries.
+    /// Results: the last carries.
+    while_loop,
+    /// Operands: a bool scalar, then the inputs of both programs. programs[0] runs if it is true,
+    /// else programs[1]. Results: that program's.
+    cond,
+    /// programs[0] on the operands. It keeps common subexpressions from being merged with the
+    /// outer program's, which would undo a recomputation.
+    call,
+  };
+
+  Kind kind = Kind::call;
+  std::vector<Program> programs;
+  int carries = 0, sliced = 0;
+  int64_t steps = 0;
+  bool reversed = false;
+
+  /// Runs programs[i] on plain inputs.
+  using Runner = FunctionRef<TensorList(int i, Inputs inputs)>;
+  /// The op on plain operands, with each sub-program run by `runner`.
+  virtual TensorList drive(Inputs operands, Runner runner) const = 0;
+};
+
+/// Null if the instruction holds no sub-program.
+inline const ControlFlow* control_flow_of(const Instruction& instruction) {
+  return dynamic_cast<const ControlFlow*>(instruction.attrs.object.get());
+}
+
+}  // namespace cotan::detail

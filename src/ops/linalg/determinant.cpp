@@ -1,0 +1,189 @@
+// Determinants. det is a polynomial, so its derivatives exist at singular matrices: the first is
+// the matrix of cofactors, and the second comes from singular values, without a division.
+
+#include <cmath>
+#include <limits>
+
+#include "ops/linalg/support.hpp"
+#include "ops/reduction/family.hpp"
+
+namespace cotan {
+namespace detail {
+namespace {
+
+// The ops with four operands take a, then its LuFactors.
+LuFactors factors_in(Inputs x) { return {x[1], x[2], x[3]}; }
+Tensor pairing(In a, In b) { return sum(chain(a, b), {-2, -1}); }
+constexpr Saves kOperandsOnly{Saves::kAll, false};
+
+Tensor sign_of(const LuFactors& factors) {
+  return factors.parity * prod(sign(diagonal(factors.packed)), -1);
+}
+Tensor log_modulus_of(const LuFactors& factors) {
+  return sum(log(abs(diagonal(factors.packed))), -1);
+}
+
+// Neither overflowed, nor so small that digits are lost.
+Tensor in_normal_range(In x) {
+  const double tiny = real_dtype(x.dtype()) == DType::f32 ? std::numeric_limits<float>::min()
+                                                          : std::numeric_limits<double>::min();
+  return isfinite(x) & (is_multiprecision(x.dtype()) ? x != 0.0 : abs(x) >= tiny);
+}
+
+// The product of the pivots can leave the range on its way to a result within it.
+Tensor determinant_of(const LuFactors& factors) {
+  const Tensor product = factors.parity * prod(diagonal(factors.packed), -1);
+  const Tensor sound = in_normal_range(product);
+  return all(sound) ? product
+                    : where(sound, product, sign_of(factors) * exp(log_modulus_of(factors)));
+}
+
+// Cofactors of a = u s vh are those of s, turned back (Stewart, "On the adjugate matrix", 1998).
+struct SingularBasis : linalg::Svd {
+  explicit SingularBasis(In a) : linalg::Svd(linalg::svd(a)) {}
+  Tensor from_diagonal_basis(In cofactors) const {
+    return as_matrix(sign_of(factor_lu(u)) * sign_of(factor_lu(vh))) *
+           matmul3(conj(u), cofactors.astype(u.dtype()), conj(vh));
+  }
+};
+
+// The derivative of the cofactors of a along e. Like every derivative of det, it is symmetric in
+// its directions, which makes each reverse rule a forward rule between conjugations.
+class CofactorSlope final : public Op {
+ public:
+  using Op::Op;
+  Specs infer(Inputs x, const Attrs& /*attrs*/) const override { return {spec(x[0])}; }
+  TensorList evaluate(Inputs x, const Attrs& /*attrs*/) const override {
+    const SingularBasis basis(x[0]);
+    const Tensor on_diagonal = diagonal_mask(columns_of(x[0]), x[0].device());
+    const Tensor without_two =
+        where(on_diagonal, 0.0, products_of_others(where(on_diagonal, 1.0, as_row(basis.s))));
+    const Tensor e = matmul3(adjoint(basis.u), x[1], adjoint(basis.vh));
+    return just(basis.from_diagonal_basis(diag_embed(sum(without_two * as_row(diagonal(e)), -1)) -
+                                          without_two * matrix_transpose(e)));
+  }
+  TensorList jvp(const Site& site, Inputs dx) const override {
+    return just(plus(dx[0].defined() ? curvature(site.x[0], site.x[1], dx[0]) : Tensor(),
+                     dx[1].defined() ? run(*this, {site.x[0], dx[1]}) : Tensor()));
+  }
+  TensorList vjp(const Site& site, Inputs dy) const override {
+    const Tensor g = conj(dy[0]);
+    return {site.needs(0) ? conj(curvature(site.x[0], site.x[1], g)) : Tensor(),
+            site.needs(1) ? conj(run(*this, {site.x[0], g})) : Tensor()};
+  }
+  Saves saves(std::span<const Spec* const> /*active*/) const override { return kOperandsOnly; }
+
+ private:
+  // This op at a + t f is a polynomial in t of degree n - 2, so its values at n - 1 points of a
+  // circle give its slope at 0 exactly.
+  Tensor curvature(In a, In e, In f) const {
+    const int64_t n = columns_of(a), points = n - 1;
+    if (n < 3) return zeros_for(spec(a));
+    const auto size_of = [](In m) {
+      const Tensor largest = max(abs(stop_gradient(m)), {-2, -1}, kKeep);
+      return where(largest > 0.0, largest, 1.0);
+    };
+    const Tensor radius = size_of(a) / size_of(f) / static_cast<double>(n);
+    const Tensor full_turn = 8.0 * atan(scalar_like(1, spec(radius)));
+    const Tensor steps = positions_along(0, rank(a) + 1, points, a.device()).astype(radius.dtype());
+    const Tensor root = exp(make_complex(0.0, full_turn * steps / static_cast<double>(points)));
+    const Tensor moved = a + root * (radius * f);
+    const Tensor values = run(*this, {moved, broadcast_to(e.astype(moved.dtype()), dims(moved))});
+    return (mean(values * conj(root), 0) / radius).astype(a.dtype());
+  }
+};
+constinit const CofactorSlope cofactor_slope_op({.name = "cofactor_slope",
+                                                 .family = Primitive::svd,
+                                                 .dtypes = kInexact});
+
+class Cofactors final : public Op {
+ public:
+  using Op::Op;
+  Specs infer(Inputs x, const Attrs& /*attrs*/) const override { return {spec(x[0])}; }
+  TensorList evaluate(Inputs x, const Attrs& /*attrs*/) const override {
+    const Tensor det = as_matrix(determinant_of(factors_in(x)));
+    const Tensor by_inverse = det * matrix_transpose(invert_factored(x[0], factors_in(x)));
+    const Tensor sound = in_normal_range(det) & all(isfinite(by_inverse), {-2, -1}, kKeep);
+    if (all(sound)) return just(by_inverse);
+    const SingularBasis basis(x[0]);
+    return just(where(sound, by_inverse,
+                      basis.from_diagonal_basis(diag_embed(products_of_others(basis.s)))));
+  }
+  TensorList jvp(const Site& site, Inputs dx) const override {
+    return just(run(cofactor_slope_op, {site.x[0], dx[0]}));
+  }
+  TensorList vjp(const Site& site, Inputs dy) const override {
+    return just(conj(run(cofactor_slope_op, {site.x[0], conj(dy[0])})));
+  }
+  Saves saves(std::span<const Spec* const> /*active*/) const override { return {.operands = 0b1}; }
+};
+constinit const Cofactors cofactors_op(
+    {.name = "cofactors", .family = Primitive::lu, .dtypes = kInexact, .defies_differences = true});
+
+class Determinant final : public Op {
+ public:
+  using Op::Op;
+  Specs infer(Inputs x, const Attrs& /*attrs*/) const override { return {per_matrix(x[0], {})}; }
+  TensorList evaluate(Inputs x, const Attrs& /*attrs*/) const override {
+    return just(determinant_of(factors_in(x)));
+  }
+  TensorList jvp(const Site& site, Inputs dx) const override {
+    return just(pairing(run(cofactors_op, site.x), dx[0]));
+  }
+  TensorList vjp(const Site& site, Inputs dy) const override {
+    return just(chain(as_matrix(dy[0]), conj(run(cofactors_op, site.x))));
+  }
+  Saves saves(std::span<const Spec* const> /*active*/) const override { return kOperandsOnly; }
+};
+constinit const Determinant det_op(
+    {.name = "det", .family = Primitive::lu, .dtypes = kInexact, .defies_differences = true});
+
+// d log det = tr(a⁻¹ da): its real part moves the modulus, and its imaginary part turns the sign.
+class LogDeterminant final : public Op {
+ public:
+  using Op::Op;
+  Specs infer(Inputs x, const Attrs& /*attrs*/) const override {
+    return {per_matrix(x[0], {}), per_matrix(x[0], {}, real_dtype(x[0].dtype()))};
+  }
+  TensorList evaluate(Inputs x, const Attrs& /*attrs*/) const override {
+    return {sign_of(factors_in(x)), log_modulus_of(factors_in(x))};
+  }
+  TensorList jvp(const Site& site, Inputs dx) const override {
+    const Tensor change =
+        pairing(matrix_transpose(invert_factored(site.x[0], factors_in(site.x))), dx[0]);
+    return {
+        is_complex(change.dtype()) ? chain(make_complex(0.0, imag(change)), site.y[0]) : Tensor(),
+        real(change)};
+  }
+  TensorList vjp(const Site& site, Inputs dy) const override {
+    Tensor weight = dy[1];
+    if (dy[0].defined() && is_complex(dy[0].dtype()))
+      weight = make_complex(or_zeros(dy[1], spec(site.y[1])), imag(dy[0] * conj(site.y[0])));
+    if (!weight.defined()) return {};
+    return just(matrix_transpose(
+        chain(as_matrix(weight), conj(invert_factored(site.x[0], factors_in(site.x))))));
+  }
+};
+constinit const LogDeterminant slogdet_op(
+    {.name = "slogdet", .family = Primitive::lu, .dtypes = kInexact, .defies_differences = true});
+
+TensorList on_factors(const Op& op, In a) {
+  const Tensor x = square_matrices(op.name, a);
+  const LuFactors factors = factor_lu(x);
+  return dispatch(op, Borrowed(x, factors.packed, factors.rows, factors.parity));
+}
+
+}  // namespace
+
+constinit const OpList kDeterminantOps = {&cofactor_slope_op, &cofactors_op, &det_op, &slogdet_op};
+
+}  // namespace detail
+
+Tensor linalg::det(const Tensor& a) { return detail::on_factors(detail::det_op, a)[0]; }
+
+linalg::Slogdet linalg::slogdet(const Tensor& a) {
+  const auto parts = detail::on_factors(detail::slogdet_op, a);
+  return {parts[0], parts[1]};
+}
+
+}  // namespace cotan

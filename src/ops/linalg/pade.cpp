@@ -1,0 +1,241 @@
+// Scaling and squaring (Al-Mohy and Higham, "A new scaling and squaring algorithm for the matrix
+// exponential", 2009). Derivatives carry their directions through the same products and the same
+// factorisation. With one direction that is the algorithm of their "Computing the Fréchet
+// derivative of the matrix exponential", 2009.
+
+#include "ops/linalg/pade.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+namespace cotan::detail {
+namespace {
+
+// A matrix and its mixed derivatives: entry s is the derivative along the directions whose bits
+// are set in s. Undefined entries are zero.
+using Jet = TensorList;
+using PerMatrix = std::vector<double>;
+
+// The terms of Leibniz's rule for one entry of a product.
+Tensor product_entry(const Jet& a, const Jet& b, std::size_t set) {
+  Tensor total;
+  for (std::size_t part = 0; part <= set; ++part) {
+    if ((part & set) == part && a[part].defined() && b[set ^ part].defined())
+      accumulate(total, matmul(a[part], b[set ^ part]));
+  }
+  return total;
+}
+
+Jet product(const Jet& a, const Jet& b) {
+  Jet result;
+  for (std::size_t set = 0; set < a.size(); ++set) result.push_back(product_entry(a, b, set));
+  return result;
+}
+
+void add_multiple(Jet& total, In factor, const Jet& term) {
+  total.resize(term.size());
+  for (std::size_t set = 0; set < term.size(); ++set) {
+    if (term[set].defined()) accumulate(total[set], factor * term[set]);
+  }
+}
+
+// Not finite counts as infinite.
+PerMatrix one_norms(In a) {
+  PerMatrix norms = max(sum(abs(a), -2), -1).to_vector();
+  std::ranges::replace_if(norms, [](double norm) { return std::isnan(norm); }, INFINITY);
+  return norms;
+}
+
+Tensor as_factors(const PerMatrix& values, In a) {
+  return as_matrix(from_vector(values, batch_of(a)).to(a.device())).astype(real_dtype(a.dtype()));
+}
+
+// Chooses the degree of the approximant for the batch and the number of squarings for each matrix,
+// and computes the even powers of a on the way.
+class Scaling {
+ public:
+  Scaling(const Jet& a, int order, PerMatrix norms)
+      : a_(a[0]),
+        order_(order),
+        roundoff_(epsilon(a_.dtype()) / 2),
+        norms_{std::move(norms)},
+        squarings(norms_[0].size(), 0) {
+    powers.push_back(a);
+    for (const int candidate : {3, 5, 7, 9, 13}) {
+      degree = candidate;
+      if (degree <= 7) {
+        powers.push_back(degree == 3 ? product(a, a) : product(powers.back(), powers[1]));
+        norms_.push_back(one_norms(powers.back()[0]));
+      }
+      // Beyond 4.25 the denominator loses more than another squaring does.
+      const double limit = std::min(reach(), 4.25);
+      const bool is_last = degree == 13 || limit > 3.5;
+      for (std::size_t i = 0; i < squarings.size(); ++i)
+        squarings[i] = std::max(0.0, std::ceil(std::log2(effective_norm(i) / limit)));
+      if (!is_last && most_squarings() > 0) continue;
+      guard_against_cancellation();
+      if (is_last || most_squarings() == 0) break;
+    }
+  }
+
+  double most_squarings() const { return std::ranges::max(squarings); }
+
+ private:
+  // log2 of the first coefficient of the backward error, m!² / ((2m)! (2m + 1)!).
+  double log_error_coefficient() const {
+    double total = -std::log2(2 * degree + 1);
+    for (int i = degree + 1; i <= 2 * degree; ++i) total -= 2 * std::log2(i);
+    return total;
+  }
+
+  // The norm up to which the backward error is below the roundoff. The first term of the error
+  // gives the papers' tables of θ and ℓ to 2%, and serves any precision and order.
+  double reach() const {
+    const double log_terms = order_ * std::log2(2 * degree + 1);
+    return 0.97 *
+           std::exp2((std::log2(roundoff_) - log_error_coefficient() - log_terms) / (2 * degree));
+  }
+
+  // A bound on ‖a^p‖^(1/p) for the powers in the error, which for a matrix far from normal is much
+  // less than its norm. In a derivative, directions split those powers into order + 1 runs, each of
+  // which may be odd, so only a² helps.
+  double effective_norm(std::size_t i) const {
+    const double n1 = norms_[0][i], d2 = std::min(n1, std::sqrt(norms_[1][i]));
+    if (order_ > 0)
+      return d2 == n1 || order_ + 1 >= 2 * degree
+                 ? n1
+                 : n1 * std::pow(d2 / n1, 1 - (order_ + 1) / (2.0 * degree));
+    if (degree == 3) return d2;
+    const double d4 = std::min(d2, std::pow(norms_[2][i], 0.25));
+    if (degree == 5) return std::cbrt(d2 * d4 * d4);
+    const double d6 = std::min(d2, std::pow(norms_[3][i], 1 / 6.0));
+    const double d8 = std::min(d4, std::pow(d2, 0.25) * std::pow(d6, 0.75)),
+                 d10 = std::pow(d4, 0.4) * std::pow(d6, 0.6);
+    return degree < 13 ? std::max(d6, d8) : std::min(std::max(d6, d8), std::max(d8, d10));
+  }
+
+  // Powers that are small only by cancellation carry rounding errors of the size of |a|^p.
+  void guard_against_cancellation() {
+    const auto needed = [&](std::size_t i, double shrinkage) {
+      return std::ceil(std::log2(norms_[0][i]) +
+                       (std::log2(shrinkage) + log_error_coefficient() - std::log2(roundoff_)) /
+                           (2 * degree));
+    };
+    bool may_matter = false;
+    for (std::size_t i = 0; i < squarings.size(); ++i) may_matter |= needed(i, 1) > squarings[i];
+    if (!may_matter) return;
+    const Tensor sizes = abs(a_).astype(DType::f64);
+    const Tensor unit =
+        sizes / maximum(as_factors(norms_[0], sizes), std::numeric_limits<double>::min());
+    Tensor column_sums = sum(unit, -2, {.keepdims = true});
+    for (int power = 0; power < 2 * degree; ++power) column_sums = matmul(column_sums, unit);
+    const PerMatrix shrinkage = max(column_sums, -1).to_vector();
+    for (std::size_t i = 0; i < squarings.size(); ++i)
+      squarings[i] = std::max(squarings[i], needed(i, shrinkage[i]));
+  }
+
+  Tensor a_;
+  int order_;
+  double roundoff_;
+  std::vector<PerMatrix> norms_;  // of `powers`
+
+ public:
+  int degree = 0;
+  PerMatrix squarings;
+  std::vector<Jet> powers;  // a, a², a⁴, a⁶, as far as the degree needs
+};
+
+// Divides a by 2^squarings, and its powers to match.
+void scale_down(Scaling& scaling) {
+  std::vector<Jet>& powers = scaling.powers;
+  PerMatrix halvings = scaling.squarings;
+  for (double& halving : halvings) halving = std::exp2(-halving);
+  const Tensor factor = as_factors(halvings, powers[0][0]);
+  // Where a power overflowed, or its factor would underflow, it is computed again.
+  const bool again = scaling.most_squarings() > 15 || !all(isfinite(powers.back()[0]));
+  Tensor power_factor = factor;
+  for (std::size_t i = 0; i < powers.size(); ++i) {
+    Jet scaled;
+    if (again && i > 0) {
+      scaled = i == 1 ? product(powers[0], powers[0]) : product(powers[i - 1], powers[1]);
+    } else {
+      add_multiple(scaled, power_factor, powers[i]);
+    }
+    powers[i] = std::move(scaled);
+    power_factor = (i == 0 ? factor : power_factor * factor) * factor;
+  }
+}
+
+Jet approximant(const std::vector<Jet>& powers, int degree) {
+  int64_t coefficients[14];
+  coefficients[degree] = 1;
+  for (int j = degree; j > 0; --j)
+    coefficients[j - 1] = coefficients[j] * j * (2 * degree - j + 1) / (degree - j + 1);
+
+  // The sum of coefficients[first + 2 i] a^(2 i), with a⁶ taken out of the terms past it.
+  const auto even_polynomial = [&](int first) {
+    Jet total, high;
+    for (int i = 1; first + 2 * i <= degree; ++i)
+      add_multiple(i <= 3 ? total : high, coefficients[first + 2 * i], powers[i <= 3 ? i : i - 3]);
+    if (!high.empty()) add_multiple(total, 1.0, product(powers[3], high));
+    accumulate(total[0], coefficients[first] *
+                             eye(columns_of(total[0]), total[0].dtype(), total[0].device()));
+    return total;
+  };
+  const Jet odd = product(powers[0], even_polynomial(1)), even = even_polynomial(0);
+  Jet denominator = even;
+  add_multiple(denominator, -1.0, odd);
+
+  const LuFactors factors = factor_lu(denominator[0]);
+  Jet result(odd.size(), Tensor());
+  for (std::size_t set = 0; set < odd.size(); ++set) {
+    Tensor side = plus(even[set], odd[set]);
+    if (set > 0) side = side - product_entry(denominator, result, set);
+    result[set] = solve_factored(denominator[0], factors, side);
+  }
+  return result;
+}
+
+// A triangular matrix gets its diagonal afresh after each squaring, which keeps small eigenvalues
+// beside large ones.
+Jet square_back(Jet result, In a, const Scaling& scaling) {
+  const Tensor counts = as_factors(scaling.squarings, a);
+  const Tensor nonzero = a != 0.0;
+  const Tensor triangular =
+      as_matrix(~any(tril(nonzero, -1), {-2, -1}) | ~any(triu(nonzero, 1), {-2, -1}));
+  const Tensor exact_entries =
+      any(triangular) ? triangular & diagonal_mask(columns_of(a), a.device()) : Tensor();
+  const double fewest = std::ranges::min(scaling.squarings);
+  for (auto left = static_cast<int>(scaling.most_squarings()); left > 0; --left) {
+    Jet squared = product(result, result);
+    if (exact_entries.defined())
+      squared[0] =
+          where(exact_entries, as_row(exp(diagonal(a) * std::ldexp(1.0, 1 - left))), squared[0]);
+    for (std::size_t set = 0; set < result.size(); ++set)
+      result[set] =
+          left <= fewest ? squared[set] : where(counts >= left, squared[set], result[set]);
+  }
+  return result;
+}
+
+}  // namespace
+
+Tensor exponential_derivative(In a, Inputs directions) {
+  if (a.size() == 0) return a;
+  PerMatrix norms = one_norms(a);
+  if (std::ranges::max(norms) == INFINITY) {
+    const Tensor finite = isfinite(as_factors(norms, a));
+    return where(finite, exponential_derivative(where(finite, a, 0.0), directions), NAN);
+  }
+  Jet jet(std::size_t{1} << directions.size(), Tensor());
+  jet[0] = a;
+  for (std::size_t i = 0; i < directions.size(); ++i) jet[std::size_t{1} << i] = directions[i];
+
+  Scaling scaling(jet, length(directions), std::move(norms));
+  if (scaling.most_squarings() == 0) return approximant(scaling.powers, scaling.degree).back();
+  scale_down(scaling);
+  return square_back(approximant(scaling.powers, scaling.degree), a, scaling).back();
+}
+
+}  // namespace cotan::detail

@@ -1,0 +1,115 @@
+// General linear systems and inverses, from LU factors.
+
+#include "ops/linalg/support.hpp"
+
+namespace cotan {
+namespace detail {
+namespace {
+
+// Operands: a, its packed factors and row order, and b. mode: whether the system is a^H x = b.
+class Solve final : public KernelOp {
+ public:
+  using KernelOp::KernelOp;
+  Specs infer(Inputs x, const Attrs& /*attrs*/) const override { return {spec(x[3])}; }
+  void lower(const Backend& device, Inputs x, Inputs y, const Attrs& attrs) const override {
+    device.lu_solve(x[1], x[2], x[3], attrs.mode != 0, y[0]);
+  }
+  TensorList jvp(const Site& site, Inputs dx) const override {
+    const Tensor by_matrix = dx[0].defined()
+                                 ? -matmul(site.attrs.mode != 0 ? adjoint(dx[0]) : dx[0], site.y[0])
+                                 : Tensor();
+    return just(again(site.x, plus(by_matrix, dx[3]), site.attrs.mode));
+  }
+  TensorList vjp(const Site& site, Inputs dy) const override {
+    const Tensor gb = again(site.x, dy[0], 1 - site.attrs.mode);
+    if (!site.needs(0)) return {{}, {}, {}, gb};
+    return {
+        site.attrs.mode != 0 ? matmul(site.y[0], adjoint(-gb)) : matmul(-gb, adjoint(site.y[0])),
+        {},
+        {},
+        gb};
+  }
+  Saves saves(std::span<const Spec* const> active) const override {
+    return {.operands = 0b0111, .results = active[0] != nullptr};
+  }
+  TensorList batch(const Batch& batch) const override {
+    if (batch.batched[0] || batch.batched[1]) return Op::batch(batch);
+    return just(
+        solve_as_columns(batch.x[3], 1, [&](In b) { return again(batch.x, b, batch.attrs.mode); }));
+  }
+
+ private:
+  Tensor again(Inputs x, In b, int64_t mode) const {
+    return run(*this, Borrowed(x[0], x[1], x[2], b), {.mode = mode});
+  }
+};
+constinit const Solve solve_op(
+    {.name = "solve", .family = Primitive::lu, .dtypes = kInexact, .defies_differences = true});
+
+// Operands: a, and its packed factors and row order.
+class Inverse final : public KernelOp {
+ public:
+  using KernelOp::KernelOp;
+  Specs infer(Inputs x, const Attrs& /*attrs*/) const override { return {spec(x[0])}; }
+  void lower(const Backend& device, Inputs x, Inputs y, const Attrs& /*attrs*/) const override {
+    device.lu_solve(x[1], x[2], {}, false, y[0]);
+  }
+  TensorList jvp(const Site& site, Inputs dx) const override {
+    return just(-matmul3(site.y[0], dx[0], site.y[0]));
+  }
+  TensorList vjp(const Site& site, Inputs dy) const override {
+    const Tensor y_adjoint = adjoint(site.y[0]);
+    return just(-matmul3(y_adjoint, dy[0], y_adjoint));
+  }
+  Saves saves(std::span<const Spec* const> /*active*/) const override { return {.results = true}; }
+};
+constinit const Inverse inverse_op(
+    {.name = "inv", .family = Primitive::lu, .dtypes = kInexact, .defies_differences = true});
+
+}  // namespace
+
+constinit const OpList kSolveOps = {&solve_op, &inverse_op};
+
+Tensor solve_factored(In a, const LuFactors& factors, In b) {
+  if (rank(a) == 2 && rank(b) > 2)
+    return solve_as_columns(b, rank(b) - 2,
+                            [&](In columns) { return solve_factored(a, factors, columns); });
+  const Shape batch = broadcast_shapes("solve", batch_of(a), batch_of(b));
+  return run(solve_op, {with_batch(a, 2, batch), with_batch(factors.packed, 2, batch),
+                        with_batch(factors.rows, 1, batch), with_batch(b, 2, batch)});
+}
+
+Tensor invert_factored(In a, const LuFactors& factors) {
+  return run(inverse_op, Borrowed(a, factors.packed, factors.rows));
+}
+
+}  // namespace detail
+
+namespace linalg {
+
+using namespace detail;
+
+Tensor solve(In a, In b) {
+  return solve_system("solve", square_matrices("solve", a), b, [](In matrix, In sides) {
+    return solve_factored(matrix, factor_regular_lu(matrix), sides);
+  });
+}
+
+Tensor inv(In a) {
+  const Tensor x = square_matrices("inv", a);
+  return invert_factored(x, factor_regular_lu(x));
+}
+
+Tensor matrix_power(In a, int n) {
+  square_matrices("matrix_power", a);
+  if (n == 0) return contiguous(identity_like(a));
+  Tensor base = n < 0 ? inv(a) : a, result;
+  for (int64_t left = std::abs(int64_t{n}); left > 0; left /= 2) {
+    if (left % 2 == 1) result = result.defined() ? matmul(result, base) : base;
+    if (left > 1) base = matmul(base, base);
+  }
+  return result;
+}
+
+}  // namespace linalg
+}  // namespace cotan
