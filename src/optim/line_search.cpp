@@ -58,7 +58,8 @@ class Search {
       }
       if (high && count > 4 && !measurable(high->step - low.step)) break;
     }
-    if (!high && decreases(low)) return {Outcome::unbounded, low.point};
+    if (reached_minus_infinity_ || (!high && decreases(low)))
+      return {Outcome::unbounded, low.point};
     if (nothing_to_gain()) return {Outcome::rounding_limit, low.point};
     if (low.point.value < start_.point.value) return {Outcome::lower, low.point};
     return {Outcome::failed, start_.point};
@@ -67,6 +68,7 @@ class Search {
  private:
   Trial evaluate(double step) {
     Point point = objective_.try_at(start_.point.x + step * direction_);
+    reached_minus_infinity_ |= point.value == -INFINITY;
     if (!point.finite()) return {step, {}, NAN};
     const double slope = real_inner(point.gradient, direction_);
     if (slope > start_.slope) {
@@ -103,6 +105,7 @@ class Search {
   const Tensor& direction_;
   Trial start_;
   double last_digits_;
+  bool reached_minus_infinity_ = false;
   double secant_step_ = NAN;  ///< the farthest that any trial's slope puts the minimum
 };
 

@@ -38,7 +38,7 @@ Monitor::Monitor(const Objective& objective, const optim::MinimizeOptions& optio
       current_(start),
       gradient_goal_(options.gradient_tolerance * std::min(1.0, start.gradient_norm)),
       next_line_(std::chrono::steady_clock::now() + kLineInterval) {
-  write_line("");
+  write_line();
 }
 
 void Monitor::advance(const Point& point) {
@@ -49,7 +49,7 @@ void Monitor::advance(const Point& point) {
   ++iterations_;
 
   if (const auto now = std::chrono::steady_clock::now(); now >= next_line_) {
-    write_line("");
+    write_line();
     next_line_ = now + kLineInterval;
   }
   if (options_.callback) {
@@ -69,8 +69,9 @@ std::optional<Status> Monitor::verdict() const {
   return std::nullopt;
 }
 
-optim::Result<TensorList> Monitor::finish(Status status) const {
-  write_line(text('\n', in_words(status)));
+optim::Result<TensorList> Monitor::finish(Status status) {
+  write_line();
+  if (options_.progress != nullptr) *options_.progress << in_words(status) << '\n';
   return {.x = objective_.leaves(current_.x),
           .value = current_.value,
           .iterations = iterations_,
@@ -81,13 +82,13 @@ optim::Result<TensorList> Monitor::finish(Status status) const {
           .gradient_norm = current_.gradient_norm};
 }
 
-void Monitor::write_line(std::string_view remark) const {
-  if (options_.progress == nullptr) return;
+void Monitor::write_line() {
+  if (options_.progress == nullptr || std::exchange(last_written_, iterations_) == iterations_)
+    return;
   // Built apart, so that the user's stream keeps its format.
   *options_.progress << text("iteration ", std::setw(4), iterations_, "  value ",
                              std::setprecision(10), std::setw(16), current_.value, "  gradient ",
-                             std::scientific, std::setprecision(1), current_.gradient_norm, remark,
-                             '\n')
+                             std::scientific, std::setprecision(1), current_.gradient_norm, '\n')
                      << std::flush;
 }
 

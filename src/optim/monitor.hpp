@@ -18,10 +18,10 @@ class Monitor {
   const Point& current() const { return current_; }
   /// Why the search should end at the current point, if it should.
   std::optional<optim::Status> verdict() const;
-  optim::Result<TensorList> finish(optim::Status status) const;
+  optim::Result<TensorList> finish(optim::Status status);
 
  private:
-  void write_line(std::string_view remark) const;
+  void write_line();
 
   const Objective& objective_;
   const optim::MinimizeOptions& options_;
@@ -29,6 +29,7 @@ class Monitor {
   double gradient_goal_;
   int iterations_ = 0;
   int small_decreases_ = 0;  ///< in a row
+  int last_written_ = -1;
   bool stopped_ = false;
   std::chrono::steady_clock::time_point next_line_;
 };
