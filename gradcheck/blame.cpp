@@ -64,14 +64,13 @@ class Inquiry {
     out.precision(2);
     out << "The first op at fault is " << name << " (op " << position_ << " of f), on";
     for (const Tensor& operand : step.x) out << ' ' << dims(operand);
-    out << ": " << fault->mode << " mode ";
     if (!fault->raised.empty()) {
-      out << "raises \"" << fault->raised << "\".";
+      out << ": its derivative raises an error.";
     } else if (fault->unsettled) {
-      out << "has nothing to agree with, because the op is not smooth there (a kink, a tie or the "
-             "edge of its domain). Check at another point.";
+      out << ": it is not smooth there (a kink, a tie or the edge of its domain), so its "
+             "differences do not settle. Check at another point.";
     } else {
-      out << "is off by " << fault->error << '.';
+      out << ": " << fault->mode << " mode is off by " << fault->error << '.';
     }
     verdict_ = out.str();
   }

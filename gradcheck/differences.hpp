@@ -8,6 +8,9 @@ namespace cotan::detail::check {
 /// The normwise error that a derivative of that order may have, when f computes in that dtype.
 double tolerance(DType precision, int order);
 
+/// The precision that f shows by its rounding noise near x, whatever dtypes it declares.
+DType precision_by_noise(const Function& f, const Tensors& x, const Tensors& direction);
+
 /// The derivative of f at x along one direction, or the mixed one along two.
 class Differences {
  public:

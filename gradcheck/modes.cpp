@@ -72,12 +72,13 @@ class Checker {
     for (const Tensor& leaf : y) weights_.push_back(noise_.direction(leaf, 1));
     v_ = direction(Finding::kAllInputs);
     u_ = direction(Finding::kAllInputs);
-    // Off the given point, whose entries may be round, by a step that fills every digit.
-    const double nudge = std::sqrt(epsilon(DType::f64)) / 3;
-    try {
-      found_.survey = survey(f_, moved(moved(x_, nudge, v_), nudge * nudge, u_));
-    } catch (const NumericError&) {
-      found_.survey = survey(f_, x_);  // x lies at the edge of f's domain
+    found_.survey = survey(f_, x_);
+    found_.survey.magnitude = std::max(found_.survey.magnitude, largest(v_));
+    if (!found_.survey.has_user_op) return;
+    const DType shown = precision_by_noise(f_, x_, v_);
+    if (coarser(shown, precision()) != precision()) {
+      found_.survey.precision = shown;
+      found_.survey.coarsest_op = "a user's op or a loop";
     }
   }
 
@@ -110,7 +111,7 @@ class Checker {
     DType own = precision();
     for (const Tensor& leaf : native) own = coarser(own, real_dtype(leaf.dtype()));
     const double allowed = own == DType::f32 ? 2e-3 : 1e-8;
-    const double floor = 64 * epsilon(own) * found_.survey.magnitude;
+    const double floor = rounding_in(own);
     const auto row_for = [&](const char* mode) {
       return Finding{.mode = text(mode, " in ", own),
                      .against = Against::finer_precision,
@@ -134,7 +135,7 @@ class Checker {
         {.mode = "reverse against forward", .against = Against::other_mode, .tolerance = allowed},
         [&](Finding& row) {
           const Tensors tangent = jvp(f_, x_, v_).tangent;
-          const double floor = 64 * epsilon(precision()) * found_.survey.magnitude;
+          const double floor = rounding_in(precision());
           row.error = relative_to_terms(inner(gradient(), v_), inner(weights_, tangent), tangent,
                                         floor, allowed);
         });
@@ -144,6 +145,11 @@ class Checker {
 
  private:
   DType precision() const { return found_.survey.precision; }
+
+  /// The error that a right derivative may have where it should be zero.
+  double rounding_in(DType type) const {
+    return (type == DType::mp ? 4096 : 64) * epsilon(type) * found_.survey.magnitude;
+  }
 
   static Tensors times(Tensors a, const Tensors& b) {
     for (std::size_t i = 0; i < a.size(); ++i) a[i] *= b[i];
@@ -194,10 +200,16 @@ class Checker {
   void judge(Finding& row, Differences& differences,
              FunctionRef<double(const Tensors&, double)> error) const {
     const double most = row.tolerance * found_.survey.magnitude;
-    row.error = error(differences.value(), std::min(differences.uncertainty(), most));
+    const auto measure = [&] {
+      const double unsure = differences.uncertainty();
+      const bool zero = largest(differences.value()) <= unsure;
+      return error(differences.value(),
+                   std::min(unsure, most) + (zero ? rounding_in(precision()) : 0));
+    };
+    row.error = measure();
     if (!row.failed()) return;
     differences.refine();
-    row.error = error(differences.value(), std::min(differences.uncertainty(), most));
+    row.error = measure();
     row.unsettled =
         !(differences.uncertainty() <= most + row.tolerance * largest(differences.value()));
   }

@@ -38,22 +38,6 @@ class Observer final : public Level {
 
 bool is_built_in(const Op& op) { return std::ranges::find(registry(), &op) != registry().end(); }
 
-bool fits(const Tensor& x, DType precision) {
-  return largest(x - in_precision(x, precision).astype(x.dtype())) == 0;
-}
-
-/// Legacy code computes in doubles, whatever dtype it hands back. Its digits give it away.
-DType precision_of_digits(const Step& step, const Tensor& result) {
-  const auto exceeds_double = [](const Tensor& x) {
-    return is_inexact(x.dtype()) && !fits(x, DType::f64);
-  };
-  if (largest(result) > 0 && !exceeds_double(result) &&
-      std::ranges::any_of(step.x, exceeds_double)) {
-    return fits(result, DType::f32) ? DType::f32 : DType::f64;
-  }
-  return real_dtype(result.dtype());
-}
-
 }  // namespace
 
 void observe(const Function& f, const Tensors& x, FunctionRef<void(const Step&)> visit) {
@@ -71,13 +55,11 @@ Survey survey(const Function& f, const Tensors& x) {
   }
   observe(f, x, [&](const Step& step) {
     if (!step.op.differentiable) return;
-    const bool users = !is_built_in(step.op) || step.attrs.object;
-    found.has_user_op |= users;
+    found.has_user_op |= !is_built_in(step.op) || step.attrs.object;
     for (const Tensor& result : step.y) {
       if (!is_inexact(result.dtype())) continue;
       found.magnitude = std::max(found.magnitude, largest_finite(result));
-      const DType precision =
-          users ? precision_of_digits(step, result) : real_dtype(result.dtype());
+      const DType precision = real_dtype(result.dtype());
       if (coarser(precision, found.precision) != found.precision) {
         found.precision = precision;
         found.coarsest_op = step.op.label(step.attrs);

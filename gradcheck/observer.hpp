@@ -22,9 +22,8 @@ struct Survey {
   DType precision = DType::mp;  ///< the coarsest on the way
   std::string coarsest_op;      ///< the first op to give it, unless the inputs had it
   double magnitude = 0;         ///< the largest finite entry on the way, which scales its rounding
-  bool has_user_op = false;
+  bool has_user_op = false;     ///< or a loop: either runs code that is not seen from here
 };
-/// The entries of x should use all their digits, so that an op which drops some stands out.
 Survey survey(const Function& f, const Tensors& x);
 
 }  // namespace cotan::detail::check

@@ -80,6 +80,16 @@ TEST(Gradcheck, NamesTheOpAndModeThatAreOffByABillionth) {
   EXPECT_FALSE(passes_gradcheck(sine(exact, nearly), point()));
 }
 
+TEST(Gradcheck, FindsAFaultInAnyUnits) {
+  for (const double unit : {1e-100, 1e-20, 1e20, 1e100}) {
+    for (const bool right : {true, false}) {
+      const auto f = [&, g = sine(exact, right ? exact : nearly)](In x) { return unit * g(x); };
+      EXPECT_EQ(gradcheck(f, point()).passed, right) << unit;
+      EXPECT_EQ(gradcheck([&](In x) { return f(x / unit); }, unit * point()).passed, right) << unit;
+    }
+  }
+}
+
 TEST(Gradcheck, FindsAFaultOfSecondOrderOnly) {
   const auto frozen = [](In x) { return cos(stop_gradient(x)); };
   EXPECT_TRUE(passes_gradcheck(sine(exact, frozen), point(), {.order = 1}));
@@ -119,6 +129,7 @@ TEST(Gradcheck, CopesWithScalesCancellationAndMasks) {
   EXPECT_TRUE(passes_gradcheck([](In x) { return square(sin(x)) + square(cos(x)) - 1; }, point()));
   EXPECT_TRUE(passes_gradcheck([](In x) { return where(x > 0, log(x), -INFINITY); }, point()));
   EXPECT_TRUE(passes_gradcheck([](In x) { return x * x * x; }, zeros({2})));
+  EXPECT_TRUE(passes_gradcheck(linalg::det, ones({3, 3})));
   EXPECT_TRUE(passes_gradcheck([](In x) { return exp(x); }, zeros({0, 2})));
   EXPECT_TRUE(passes_gradcheck(grad([](In x) { return sum(tanh(x)); }), point()));
 }
@@ -128,6 +139,29 @@ TEST(Gradcheck, WidensWhereFPassesThroughLowerPrecision) {
     const auto report = gradcheck([&](In x) { return exp(sin(x).astype(dtype)); }, point());
     EXPECT_TRUE(report) << report;
     EXPECT_TRUE(says(report, "lower precision (" + std::string(to_string(dtype))));
+  }
+}
+
+TEST(Gradcheck, FindsLowerPrecisionThatAUsersOpHides) {
+  for (const DType dtype : {DType::f64, DType::f32}) {
+    const auto op = define_op(
+        "hiding", {.primal = [=](List x) { return Tensors{x[0] * sin(x[0].astype(dtype))}; },
+                   .jvp = [](List x, List,
+                             List dx) { return Tensors{(sin(x[0]) + x[0] * cos(x[0])) * dx[0]}; }});
+    for (std::uint64_t seed = 0; seed < 50; ++seed) {
+      const auto report = gradcheck(op, {tensor(0.7)}, {.seed = seed});
+      EXPECT_TRUE(report) << report;
+      EXPECT_TRUE(says(report, "lower precision (" + std::string(to_string(dtype))));
+    }
+  }
+}
+
+TEST(Gradcheck, DoesNotTakeASharpFunctionForAnImpreciseOne) {
+  for (const double frequency : {1e2, 1e4, 1e6, 1e8}) {
+    const auto f = [&, g = sine(nearly, nearly)](In x) { return g(frequency * x); };
+    const auto report = gradcheck(f, point());
+    EXPECT_FALSE(report) << report;
+    EXPECT_FALSE(says(report, "lower precision"));
   }
 }
 
