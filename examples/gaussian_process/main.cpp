@@ -35,6 +35,9 @@ void run(const fs::path& input, const fs::path& output, const gp::Labels& labels
   if (data.dropped > 0) std::cout << ", without " << data.dropped << " that are not finite";
   std::cout << "\nMinimising the negative log marginal likelihood by L-BFGS:\n";
   const auto fit = gp::fit(data, &std::cout);
+  if (fit.x(-1) < 1e-4 * sqrt(var(data.y))) {
+    std::cout << "The data have almost no noise, so rounding limits the likelihood.\n";
+  }
 
   std::printf("\nFitted parameters, after %d iterations:\n", fit.iterations);
   for (std::size_t i = 0; i < gp::kParameterNames.size(); ++i) {

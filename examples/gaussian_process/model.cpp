@@ -68,12 +68,19 @@ ct::optim::Result<Tensor> fit(const Series& data, std::ostream* progress) {
   // Logarithms keep the parameters positive, and put them on one scale.
   const auto loss = [&](const Tensor& log_p) { return -log_marginal_likelihood(exp(log_p), data); };
   std::optional<ct::optim::Result<Tensor>> best;
+  bool first = true;
   for (const Tensor& start : starts_for(data)) {
-    if (best && progress != nullptr) *progress << "Again, from a start scaled to the data:\n";
-    const auto found =
-        ct::optim::minimize(loss, log(start), {.value_tolerance = 1e-9, .progress = progress});
-    if (!best || found.value < best->value || std::isnan(best->value)) best = found;
+    if (!std::exchange(first, false) && progress != nullptr)
+      *progress << "Again, from a start scaled to the data:\n";
+    try {
+      const auto found =
+          ct::optim::minimize(loss, log(start), {.value_tolerance = 1e-9, .progress = progress});
+      if (std::isfinite(found.value) && (!best || found.value < best->value)) best = found;
+    } catch (const ct::NumericError& error) {
+      if (progress != nullptr) *progress << "This start does not work: " << error.what() << '\n';
+    }
   }
+  if (!best) throw ct::NumericError("no start suits the data; give t in periods of its cycle");
   best->x = exp(best->x);
   return *best;
 }

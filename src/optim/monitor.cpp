@@ -22,7 +22,7 @@ const char* in_words(Status status) {
     case Status::stopped: return "stopped by the callback";
     case Status::no_progress:
       return "not converged: no step lowers the value, although the gradient is not small; f has "
-             "a kink or the edge of its domain here, or a wrong derivative (try gradcheck)";
+             "noise, a kink or the edge of its domain here, or a wrong derivative (try gradcheck)";
     case Status::unbounded: return "not converged: the value falls without bound";
     case Status::not_finite: break;
   }

@@ -66,6 +66,8 @@ TEST(Print, WorksInsideEveryTransform) {
   EXPECT_EQ(seen, "[3 4]");
   vmap(grad(f))(tensor({{1, 2}, {3, 4}}));
   EXPECT_EQ(seen, "<batched f64[2], one for each of>\n[[1 2]\n [3 4]]");
+  compile(grad(f))(ones({2, 3}));
+  EXPECT_EQ(seen, "<traced f64[2, 3]>");
 }
 
 }  // namespace
