@@ -3,6 +3,7 @@
 
 #include "cotan/compile.hpp"
 #include "cotan/contraction.hpp"
+#include "cotan/control_flow.hpp"
 #include "cotan/creation.hpp"
 #include "cotan/custom_op.hpp"
 #include "cotan/debug.hpp"

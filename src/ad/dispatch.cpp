@@ -1,5 +1,6 @@
 #include "ad/finite_check.hpp"
 #include "ad/level.hpp"
+#include "ad/trace.hpp"
 #include "cotan/structure.hpp"
 
 namespace cotan::detail {
@@ -35,7 +36,11 @@ TensorList dispatch(const Op& op, Inputs x, const Attrs& attrs) {
     if (!level->live()) return dispatch_settled(op, x, attrs);
     if (newest == nullptr || level->id > newest->id) newest = level;
   }
-  if (newest != nullptr) return newest->process(op, x, attrs);
+  if (newest != nullptr) {
+    if (enclosing_trace != nullptr && enclosing_trace->id > newest->id) [[unlikely]]
+      newest = enclosing_trace;
+    return newest->process(op, x, attrs);
+  }
   if (checking_finite) [[unlikely]] {
     return checked_step(op, attrs, "value", {x}, [&] { return op.evaluate(x, attrs); });
   }

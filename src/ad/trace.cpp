@@ -7,9 +7,23 @@
 #include "ad/level.hpp"
 
 namespace cotan::detail {
+
+constinit thread_local Level* enclosing_trace = nullptr;
+
 namespace {
 
 constinit thread_local int open_traces = 0;
+
+class Enclosure {
+ public:
+  explicit Enclosure(Level* level) : outer_(std::exchange(enclosing_trace, level)) {}
+  Enclosure(const Enclosure&) = delete;
+  Enclosure& operator=(const Enclosure&) = delete;
+  ~Enclosure() { enclosing_trace = outer_; }
+
+ private:
+  Level* outer_;
+};
 
 class TraceLevel final : public Level {
  public:
@@ -50,6 +64,7 @@ class TraceLevel final : public Level {
 
   int64_t decide(const Tensor& scalar) override {
     if (arguments_ == nullptr) return Level::decide(scalar);
+    const Enclosure outside(outer_enclosure_);
     const int64_t outcome = detail::decide(value_of(node(scalar).slot));
     process(guard_op(), Borrowed(scalar), {.mode = outcome});
     return outcome;
@@ -105,6 +120,7 @@ class TraceLevel final : public Level {
   }
 
   const TensorList* arguments_;
+  Level* outer_enclosure_ = enclosing_trace;
   Draft* draft_ = nullptr;
   std::mutex mutex_;
 };
@@ -117,6 +133,13 @@ Trace trace(const char* caller, FlatFunction f, const Specs& arguments) {
 
 Trace trace_with_guards(const char* caller, FlatFunction f, const TensorList& arguments) {
   return LevelScope<TraceLevel>(caller, &arguments)->record(f, specs_of(arguments));
+}
+
+Trace trace_enclosed(const char* caller, FlatFunction f, const Specs& specs,
+                     const TensorList* arguments) {
+  const LevelScope<TraceLevel> level(caller, arguments);
+  const Enclosure enclosure(level.get());
+  return level->record(f, specs);
 }
 
 bool is_tracing() { return open_traces > 0; }

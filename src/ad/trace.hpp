@@ -17,9 +17,18 @@ struct Trace {
 Trace trace(const char* caller, FlatFunction f, const Specs& arguments);
 /// The same, but a branch is decided on these arguments, and recorded as a guard.
 Trace trace_with_guards(const char* caller, FlatFunction f, const TensorList& arguments);
-/// Whether this thread is inside either.
+/// Also records the ops that touch only outer levels' tensors, which the other two leave to run
+/// outside, at once. With `arguments`, branches are decided on them.
+Trace trace_enclosed(const char* caller, FlatFunction f, const Specs& specs,
+                     const TensorList* arguments = nullptr);
+/// Whether this thread is inside any of these.
 bool is_tracing();
 
+class Level;
+/// The innermost trace_enclosed of this thread.
+extern constinit thread_local Level* enclosing_trace;
+
 Specs specs_of(Inputs tensors);
+inline TensorList as_list(Inputs x) { return {x.begin(), x.end()}; }
 
 }  // namespace cotan::detail

@@ -15,7 +15,6 @@ namespace detail {
 namespace {
 
 Tensors as_vector(Inputs x) { return {x.begin(), x.end()}; }
-TensorList as_list(Inputs x) { return {x.begin(), x.end()}; }
 
 class Definition final : public AttrObject {
  public:

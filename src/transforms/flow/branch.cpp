@@ -1,0 +1,189 @@
+// cond and checkpoint: each runs one of its programs once, and its rules run that program again.
+
+#include <algorithm>
+
+#include "ad/finite_check.hpp"
+#include "transforms/flow/flow.hpp"
+
+namespace cotan::detail {
+namespace {
+
+constinit thread_local int open_checkpoints = 0;
+
+class Choice final : public Flow {
+ public:
+  TensorList drive(Inputs operands, Runner runner) const override {
+    return kind == Kind::call ? runner(0, operands)
+                              : runner(operands[0].item<bool>() ? 0 : 1, operands.subspan(1));
+  }
+};
+
+using Branches = FunctionRef<TensorList(int which, const TensorList& x)>;
+
+// Without a predicate, there is one branch.
+TensorList traced_choice(In predicate, Branches branches, const TensorList& x,
+                         const TensorList* arguments = nullptr);
+
+class ChoiceOp final : public FlowOp {
+ public:
+  using FlowOp::FlowOp;
+  Specs infer(Inputs /*x*/, const Attrs& attrs) const override {
+    return attrs.object_as<Flow>().output_specs(0);
+  }
+
+  TensorList jvp(const Site& site, Inputs dx) const override {
+    const Application op(site.attrs, site.x);
+    const Flags active = defined_among(dx.last(op.x.size()));
+    Flags outputs(site.y.size(), false);
+    for (const Program& program : op.flow.programs)
+      std::ranges::transform(active_outputs(program, active), outputs, outputs.begin(),
+                             std::logical_or());
+    const auto tangents = [&](int which, const TensorList& all) {
+      Reader in(all);
+      const TensorList at = as_list(in.take(op.x.size()));
+      return selected(
+          push_forward([&](const TensorList& near) { return op.flow.call(which, near); }, at,
+                       spread(in.rest(), active))
+              .tangent,
+          outputs);
+    };
+    return spread(traced_choice(op.predicate, tangents,
+                                concatenated({op.x, selected(dx, defined_among(dx))})),
+                  outputs);
+  }
+
+  TensorList vjp(const Site& site, Inputs dy) const override {
+    const Application op(site.attrs, site.x);
+    const Flags needed = needed_at(site);
+    const auto cotangents = [&](int which, const TensorList& all) {
+      Reader in(all);
+      const TensorList at = as_list(in.take(op.x.size()));
+      return cotangents_of([&](const TensorList& near) { return op.flow.call(which, near); }, at,
+                           part_of(needed, needed.size() - at.size(), at.size()),
+                           spread(in.rest(), defined_among(dy)));
+    };
+    return spread(traced_choice(op.predicate, cotangents,
+                                concatenated({op.x, selected(dy, defined_among(dy))})),
+                  needed);
+  }
+
+  TensorList batch(const Batch& batch) const override {
+    const Application op(batch.attrs, batch.x);
+    // One more batched input gives the lanes their number, even if only the predicate has them.
+    Flags batched(batch.batched.end() - op.x.size(), batch.batched.end());
+    batched.push_back(true);
+    const auto over_all = [&](int which, const TensorList& x) {
+      return over_lanes(
+          [&](const TensorList& at) { return op.flow.call(which, Inputs(at).first(op.x.size())); },
+          x, batched);
+    };
+    if (!op.predicate.defined() || !batch.batched[0] || batch.size == 0) {
+      const Tensor predicate =
+          op.predicate.defined() && batch.batched[0] ? any(op.predicate) : op.predicate;
+      return traced_choice(predicate, over_all,
+                           concatenated({op.x, just(zeros_for({{batch.size}, DType::boolean}))}));
+    }
+
+    const auto side = [&](int which, In live) {
+      const auto if_any = [&](int none, const TensorList& x) {
+        if (none == 0) return over_all(which, with_live_lanes(x, batched, x.back()));
+        TensorList nothing;
+        for (const Spec& y : op.flow.output_specs(which))
+          nothing.push_back(zeros_for({joined({batch.size}, y.shape), y.dtype, y.device}));
+        return nothing;
+      };
+      return traced_choice(any(live), if_any, concatenated({op.x, just(live)}));
+    };
+    TensorList results = side(0, op.predicate);
+    const TensorList others = side(1, ~op.predicate);
+    for (std::size_t k = 0; k < results.size(); ++k)
+      results[k] = where_lanes(op.predicate, results[k], others[k]);
+    return results;
+  }
+
+ private:
+  struct Application {
+    Application(const Attrs& attrs, Inputs operands)
+        : flow(attrs.object_as<Flow>()),
+          predicate(flow.kind == Flow::Kind::cond ? operands[0] : Tensor()),
+          x(operands.subspan(predicate.defined() ? 1 : 0)) {}
+    const Flow& flow;
+    Tensor predicate;
+    Inputs x;
+  };
+};
+constinit const FlowOps<ChoiceOp> cond_ops("cond");
+constinit const FlowOps<ChoiceOp> checkpoint_ops("checkpoint");
+
+// The dtypes that the results of both branches promote to; empty if no result needs converting.
+Specs reconciled(const std::vector<Trace>& traces) {
+  const Program &first = traces.front().program, &second = traces.back().program;
+  Specs common;
+  bool converts = false;
+  for (std::size_t k = 0; k < first.outputs.size(); ++k) {
+    const Spec &a = first.slots[first.outputs[k]].spec, &b = second.slots[second.outputs[k]].spec;
+    if (a.shape != b.shape)
+      fail<ShapeError>("cond: leaf ", k, " is ", a, " in one branch and ", b, " in the other");
+    if (a.dtype != b.dtype && !a.weak && !b.weak)
+      fail<DTypeError>("cond: leaf ", k, " is ", a, " in one branch and ", b, " in the other");
+    const TensorList pair{make_wrapper(a, nullptr), make_wrapper(b, nullptr)};
+    common.push_back({a.shape, common_dtype(pair), common_device("cond", pair)});
+    converts |= a.weak || b.weak;
+  }
+  return converts ? common : Specs();
+}
+
+TensorList traced_choice(In predicate, Branches branches, const TensorList& x,
+                         const TensorList* arguments) {
+  const bool branching = predicate.defined();
+  const auto trace_all = [&](const Specs& wanted) {
+    std::vector<Trace> traces;
+    for (int which = 0; which < (branching ? 2 : 1); ++which) {
+      const auto branch = [&](const TensorList& inputs) {
+        TensorList y = branches(which, inputs);
+        for (std::size_t k = 0; k < wanted.size(); ++k)
+          y[k] = y[k].astype(wanted[k].dtype).to(wanted[k].device);
+        return y;
+      };
+      traces.push_back(
+          trace_enclosed(branching ? "cond" : "checkpoint", branch, specs_of(x), arguments));
+    }
+    return traces;
+  };
+  std::vector<Trace> traces = trace_all({});
+  if (const Specs wanted = reconciled(traces); !wanted.empty()) traces = trace_all(wanted);
+
+  const Ref<Flow> choice = make_ref<Choice>();
+  choice->kind = branching ? Flow::Kind::cond : Flow::Kind::call;
+  TensorList operands = branching ? concatenated({just(predicate), x}) : x;
+  choice->adopt(std::move(traces), operands);
+  return (branching ? cond_ops : checkpoint_ops)(choice, operands);
+}
+
+}  // namespace
+
+bool inside_checkpoint() { return open_checkpoints > 0; }
+
+TensorList cond_leaves(const Tensor& predicate, FlatFunction if_true, FlatFunction if_false,
+                       const TensorList& operand) {
+  const Tensor condition = as_condition("cond", predicate);
+  if (is_plain(condition)) return (condition.item<bool>() ? if_true : if_false)(operand);
+  return traced_choice(
+      condition,
+      [&](int which, const TensorList& x) { return (which == 0 ? if_true : if_false)(x); },
+      operand);
+}
+
+TensorList checkpoint_leaves(FlatFunction f, const TensorList& x) {
+  if (checking_finite) return f(x);
+  const auto marked = [&](int /*which*/, const TensorList& inputs) {
+    struct Mark {
+      Mark() { ++open_checkpoints; }
+      ~Mark() { --open_checkpoints; }
+    } const mark;
+    return f(inputs);
+  };
+  return traced_choice({}, marked, x, &x);
+}
+
+}  // namespace cotan::detail
