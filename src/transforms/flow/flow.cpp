@@ -93,7 +93,7 @@ Flags defined_among(Inputs list) {
   return flags;
 }
 
-Flags needed_at(const Site& site) { return {site.active.begin(), site.active.end()}; }
+Flags needed_at(const Site& site) { return Flags(site.active.begin(), site.active.end()); }
 
 TensorList instantiated(Inputs derivatives, Inputs values, const Flags& flags) {
   TensorList whole;

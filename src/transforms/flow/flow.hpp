@@ -81,7 +81,7 @@ TensorList spread(Inputs list, const Flags& flags);
 Flags defined_among(Inputs list);
 Flags needed_at(const Site& site);
 inline Flags part_of(const Flags& flags, std::size_t first, std::size_t count) {
-  return {flags.begin() + first, flags.begin() + first + count};
+  return Flags(flags.begin() + first, flags.begin() + first + count);
 }
 /// The flagged derivatives, with zeros like their values for the symbolic ones.
 TensorList instantiated(Inputs derivatives, Inputs values, const Flags& flags);
