@@ -2,6 +2,7 @@
 
 #include "devices/host/array_kernels.hpp"
 #include "devices/host/map_kernels.hpp"
+#include "devices/host/semiring.hpp"
 #include "devices/multiprecision/functions.hpp"
 
 namespace cotan::detail::multiprecision {
@@ -29,6 +30,7 @@ void add_kernels(host::KernelTables& tables) {
   host::MapKernels<Mp> maps(reals);
   maps.unary(MapFn::lgamma, [](const Mp& x) { return lgamma(x); });
   maps.binary(MapFn::polygamma, [](const Mp& order, const Mp& x) { return polygamma(order, x); });
+  reals.semiring = host::portable_semiring_kernel<Mp>;
   add_real_solver(reals);
   add_complex_solver(add_generic_kernels<Cmp>(tables, DType::cmp, 512));
 }
