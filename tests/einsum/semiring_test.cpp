@@ -137,6 +137,19 @@ TEST_P(EverySemiring, BatchesAnyOneOperand) {
   }
 }
 
+TEST_P(EverySemiring, Compiles) {
+  const auto compiled = compile(grad(loss));
+  for (const int seed : {0, 10})
+    EXPECT_TRUE(close(compiled(draw(seed))[2], grad(loss)(draw(seed))[2]));
+}
+
+TEST_P(EverySemiring, ImpossibleTermsDoNotTripTheFiniteCheck) {
+  const Tensor a = tensor({{-kInfinity, -kInfinity}, {1.0, 2.0}}), b = noise(0, {2, 2});
+  const Tensor want = broadcast_product({a, b}, GetParam());
+  const FiniteCheckScope scope;
+  EXPECT_TRUE(all(product({a, b}, GetParam())(0) == want(0)));
+}
+
 INSTANTIATE_TEST_SUITE_P(, EverySemiring, ::testing::ValuesIn(kSemirings));
 
 }  // namespace

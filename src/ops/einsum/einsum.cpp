@@ -52,7 +52,8 @@ Tensor carry_out(const Contraction& plan, Inputs operands, const Algebra& algebr
     const Contraction::Step& step = plan.steps[0];
     return algebra.contract(operands[step.operands[0]], operands[step.operands[1]], step.pairing);
   }
-  if (plan.is_empty) return broadcast_to(algebra.zero(spec(operands[0])), plan.result_shape);
+  if (plan.is_empty)
+    return contiguous(broadcast_to(algebra.zero(spec(operands[0])), plan.result_shape));
   TensorList tensors(operands.begin(), operands.end());
   for (int i = 0; i < length(plan.operands); ++i) prepare(tensors[i], plan.operands[i], algebra);
   for (const Contraction::Step& step : plan.steps) {

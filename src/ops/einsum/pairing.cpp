@@ -69,6 +69,9 @@ const Attrs& Pairing::adjoint(int operand) const {
 }
 
 Attrs Pairing::batched(std::span<const bool> operands, int64_t size) const {
+  const std::scoped_lock lock(batched_mutex_);
+  Attrs& known = batched_[(operands[0] ? 1 : 0) + (operands[1] ? 2 : 0) - 1];
+  if (known.object && known.object_as<Pairing>().axes[0].extent == size) return known;
   std::array labels{labels_of(0), labels_of(1), labels_of(kResult)};
   for (int tensor = 0; tensor < 3; ++tensor) {
     if (tensor == kResult || operands[tensor]) {
@@ -79,7 +82,8 @@ Attrs Pairing::batched(std::span<const bool> operands, int64_t size) const {
   widened.push_back(size);
   Reader next = reader;
   if (next.width > 0) next.roles.insert(next.roles.begin(), Role::left);
-  return {.object = make_ref<Pairing>(labels, widened, std::move(next))};
+  known.object = make_ref<Pairing>(labels, widened, std::move(next));
+  return known;
 }
 
 const Lowering& Pairing::lowering(const Dims& a, const Dims& b,

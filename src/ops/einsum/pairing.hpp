@@ -61,6 +61,8 @@ class Pairing final : public AttrObject {
 
   mutable std::array<std::once_flag, 2> adjoint_once_;
   mutable std::array<Attrs, 2> adjoints_;
+  mutable std::mutex batched_mutex_;
+  mutable std::array<Attrs, 3> batched_;  // the last, for each choice of batched operands
   // A step nearly always meets the same strides. Slots are filled once, so reading takes no lock.
   mutable std::array<std::atomic<const Lowering*>, 4> lowerings_ = {};
 };
