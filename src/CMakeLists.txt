@@ -16,6 +16,8 @@ target_link_libraries(cotan PRIVATE
 
 # The rooms above the devices only steer small objects, where -O3 costs build time for nothing.
 file(GLOB_RECURSE steering CONFIGURE_DEPENDS ad/*.cpp compile/*.cpp io/*.cpp ops/*.cpp optim/*.cpp transforms/*.cpp)
+# The semirings unroll their own loops.
+list(APPEND steering devices/cpu/semiring.cpp)
 set_source_files_properties(${steering} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
 # Multiprecision loops only call out-of-line arithmetic, so optimising them gains little.
 file(GLOB calling CONFIGURE_DEPENDS devices/multiprecision/*solver.cpp devices/multiprecision/kernels.cpp)

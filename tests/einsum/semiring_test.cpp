@@ -38,8 +38,9 @@ void expect_as_broadcast(const Tensors& x, Semiring semiring, double tolerance) 
   EXPECT_TRUE(close(jvp(mine, x, dx).tangent, jvp(theirs, x, dx).tangent, tolerance));
 }
 
-const Shape kSizes[] = {{1, 3, 4, 5},    {3, 37, 300, 21}, {1, 2, 700, 3},  {2, 70, 65, 1},
-                        {1, 1, 130, 45}, {50, 2, 2, 2},    {1, 90, 40, 130}};
+const Shape kSizes[] = {{1, 3, 4, 5},   {3, 37, 300, 21}, {1, 2, 700, 3},
+                        {2, 70, 65, 1}, {1, 1, 130, 45},  {50, 2, 5, 3},
+                        {70, 1, 3, 1},  {1, 50, 2, 40},   {1, 90, 40, 130}};
 
 TEST(Semirings, KernelsAgreeWithTheBroadcastProductAtTiesToo) {
   for (const Shape& size : kSizes) {
@@ -78,8 +79,10 @@ TEST(Semirings, LogSumExpKeepsTermsThatAShiftByRowsWouldLose) {
 TEST(Semirings, NaNAndInfinityReachOnlyTheirOwnResults) {
   for (const double special : {std::nan(""), kInfinity, -kInfinity}) {
     const Tensors x{noise(1, {20, 30}).at(3, 7).set(special), noise(2, {30, 20})};
+    const Tensors tiny{reshape(x[0], {100, 2, 3}), reshape(x[1], {100, 3, 2})};
     for (const Semiring semiring : kSemirings) {
       EXPECT_TRUE(close(product(x, semiring), broadcast_product(x, semiring)));
+      EXPECT_TRUE(close(product(tiny, semiring), broadcast_product(tiny, semiring)));
     }
   }
 }

@@ -1,10 +1,16 @@
-// Vectorised products over semirings. A Term says what one step of the inner loop does, and two
-// loop nests run it: with the lanes along the result's columns, or along the sum.
+// Vectorised products over semirings. A Term says what one step of the inner loop does, and three
+// loop nests run it: with the lanes along the result's columns, along the sum, or along a batch.
 
 #include "devices/cpu/semiring.hpp"
 
-#include "devices/cpu/kernels.hpp"
+#include <cstring>
 
+#include "devices/cpu/kernels.hpp"
+#include "devices/host/scratch.hpp"
+
+// Each target costs seconds of build time, and vectors of unknown length do not fit these arrays.
+#define HWY_DISABLED_TARGETS \
+  (HWY_SSSE3 | HWY_SSE4 | HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128)
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "devices/cpu/semiring.cpp"
 #include <hwy/foreach_target.h>
@@ -28,6 +34,25 @@ constexpr int64_t kLanes = hn::MaxLanes(Tag<T>());
 /// How much of the sum is packed at a time.
 constexpr int64_t kDepth = 256;
 
+/// Whether every entry lies in [low, high], and so is not NaN.
+template <class T>
+HWY_NOINLINE bool all_within(Matrix<T> x, T low, T high) {
+  if (x.column_stride != 1 || x.columns == 1) x = x.transposed();
+  const Tag<T> tag;
+  bool within = true;
+  auto lanes_within = hn::FirstN(tag, kLanes<T>);
+  for (int64_t i = 0; i < x.rows; ++i) {
+    int64_t j = 0;
+    for (; x.column_stride == 1 && j + kLanes<T> <= x.columns; j += kLanes<T>) {
+      const Vector<T> values = hn::LoadU(tag, &x(i, j));
+      lanes_within = hn::And(lanes_within, hn::And(hn::Ge(values, hn::Set(tag, low)),
+                                                   hn::Le(values, hn::Set(tag, high))));
+    }
+    for (; j < x.columns; ++j) within = within && x(i, j) >= low && x(i, j) <= high;
+  }
+  return within && hn::AllTrue(tag, lanes_within);
+}
+
 template <class Element, Semiring Ring, Total Where>
 struct Term {
   using T = Element;
@@ -36,6 +61,15 @@ struct Term {
   static constexpr T kInfinity = std::numeric_limits<T>::infinity();
   static constexpr T kStart = kWeighted ? 0 : Ring == Semiring::min_plus ? kInfinity : -kInfinity;
 
+  static constexpr bool kSmooth = Ring == Semiring::log_sum_exp;
+
+  /// Vector max, min and exp lose NaN, so operands that could make one take the scalar kernel.
+  static bool is_safe(const Matrix<T>& x) {
+    constexpr T kHuge = std::numeric_limits<T>::max() / 2;
+    return (kWeighted && !kSmooth) ||
+           all_within(x, kSmooth || Ring == Semiring::max_plus ? -kInfinity : -kHuge,
+                      Ring == Semiring::min_plus ? kInfinity : kHuge);
+  }
   static HWY_INLINE V times(V a, V b) {
     return Ring == Semiring::max_times ? hn::Mul(a, b) : hn::Add(a, b);
   }
@@ -47,7 +81,7 @@ struct Term {
     const V total = Where == Total::p ? p : Where == Total::q ? q : r;
     const V term = times(Where == Total::p ? r : p, Where == Total::q ? r : q);
     const V factor = hn::Mul(u, v);
-    if constexpr (Ring != Semiring::log_sum_exp) {
+    if constexpr (!kSmooth) {
       return hn::IfThenElseZero(hn::Eq(term, total), factor);
     } else {
       const V weight = hn::Exp(Tag<T>(), hn::Sub(term, total));
@@ -56,15 +90,21 @@ struct Term {
   }
 };
 
-/// The first `count` entries of a row, padded with zeros to `width`: in place or in `buffer`.
+/// Copies the first `count` entries of a row from column j on, and pads them with zeros to `width`.
+template <class T>
+HWY_NOINLINE T* pack_row(const Matrix<T>& x, int64_t i, int64_t j, int64_t count, int64_t width,
+                         T* buffer) {
+  const T* first = &x(i, j);
+  for (int64_t at = 0; at < width; ++at) buffer[at] = at < count ? first[at * x.column_stride] : 0;
+  return buffer;
+}
+
+/// The same, but in place if it can be.
 template <class T>
 HWY_INLINE const T* row_of(const Matrix<T>& x, int64_t i, int64_t j, int64_t count, int64_t width,
                            T* buffer) {
-  const T* first = &x(i, j);
-  if (x.column_stride == 1 && count == width) return first;
-  for (int64_t at = 0; at < count; ++at) buffer[at] = first[at * x.column_stride];
-  for (int64_t at = count; at < width; ++at) buffer[at] = 0;
-  return buffer;
+  return x.column_stride == 1 && count == width ? &x(i, j)
+                                                : pack_row(x, i, j, count, width, buffer);
 }
 
 /// A strip of the result, two vectors wide, and the packed part of q and v that it needs.
@@ -91,11 +131,13 @@ class Strip {
     const Tag<T> tag;
     T buffer[kWidth];
     V sums[Rows][2], r[Rows][2];
+#pragma GCC unroll 4
     for (int i = 0; i < Rows; ++i) {
       sums[i][0] = sums[i][1] = r[i][0] = r[i][1] = hn::Set(tag, Term::kStart);
       if constexpr (Term::kWeighted) {
         const T* values = row_of(task_.r.as<T>(), row + i, column_, count_, kWidth, buffer);
-        for (int half = 0; half < 2; ++half) r[i][half] = hn::LoadU(tag, values + half * kLanes<T>);
+        r[i][0] = hn::LoadU(tag, values);
+        r[i][1] = hn::LoadU(tag, values + kLanes<T>);
       }
     }
     const Matrix<T> p = task_.p.as<T>(), u = (Term::kWeighted ? task_.u : task_.p).template as<T>();
@@ -112,6 +154,7 @@ class Strip {
         }
       }
     }
+#pragma GCC unroll 4
     for (int i = 0; i < Rows; ++i) store(row + i, sums[i][0], sums[i][1]);
   }
 
@@ -119,11 +162,11 @@ class Strip {
   HWY_INLINE void pack(const AnyMatrix& x, T* packed) const {
     for (int64_t l = 0; l < depth_; ++l, packed += kWidth) {
       const T* row = row_of(x.as<T>(), first_ + l, column_, count_, kWidth, packed);
-      if (row != packed) std::copy_n(row, kWidth, packed);
+      if (row != packed) std::memcpy(packed, row, kWidth * sizeof(T));
     }
   }
 
-  HWY_INLINE void store(int64_t row, V low, V high) const {
+  void store(int64_t row, V low, V high) const {
     const Tag<T> tag;
     const Matrix<T> out = task_.out.as<T>();
     T buffer[kWidth];
@@ -148,12 +191,17 @@ class Strip {
 template <class Term>
 void along_columns(const SemiringProduct& task) {
   constexpr int kRows = Term::kWeighted ? 2 : 4;  // as many as the registers hold
-  for (int64_t first = 0; first < task.p.columns; first += kDepth) {
-    for (int64_t column = 0; column < task.out.columns; column += Strip<Term>::kWidth) {
-      const Strip<Term> strip(task, first, column);
-      int64_t row = 0;
-      for (; row + kRows <= task.out.rows; row += kRows) strip.template run<kRows>(row);
-      for (; row < task.out.rows; ++row) strip.template run<1>(row);
+  // With a short sum there is little to pack, and it pays to keep to a few rows of the result.
+  const int64_t height = 16 * task.p.columns;
+  for (int64_t top = 0; top < task.out.rows; top += height) {
+    const int64_t bottom = std::min(top + height, task.out.rows);
+    for (int64_t first = 0; first < task.p.columns; first += kDepth) {
+      for (int64_t column = 0; column < task.out.columns; column += Strip<Term>::kWidth) {
+        const Strip<Term> strip(task, first, column);
+        int64_t row = top;
+        for (; row + kRows <= bottom; row += kRows) strip.template run<kRows>(row);
+        for (; row < bottom; ++row) strip.template run<1>(row);
+      }
     }
   }
 }
@@ -196,71 +244,114 @@ void along_sum(const SemiringProduct& task) {
   }
 }
 
-template <class T, Semiring Ring, Total Where>
-void run_nest(const SemiringProduct& task) {
-  const bool thin = task.out.columns < kLanes<T> || (task.out.rows == 1 && task.q.row_stride == 1);
-  if (thin && task.p.columns >= 8 * kLanes<T>) return along_sum<Term<T, Ring, Where>>(task);
-  along_columns<Term<T, Ring, Where>>(task);
+/// For tiny matrices. Each entry becomes a row of numbers, one from each of a few products.
+template <class Term>
+void along_batch(const Kernels& kernels, const SemiringProduct& tasks) {
+  using T = typename Term::T;
+  constexpr int64_t kGroup = 32;
+  constexpr int kOperands = Term::kWeighted ? 5 : 2;
+  const Tag<T> tag;
+  const int64_t m = tasks.out.rows, n = tasks.out.columns, k = tasks.p.columns;
+  const int64_t sizes[] = {m * k, k * n, m * n, m * k, k * n};
+  const Scratch<T> packed(kGroup * (2 * m * k + 2 * k * n + m * n));
+  T* rows[5] = {packed.data()};
+  for (int i = 1; i < 5; ++i)
+    rows[i] = i < kOperands ? rows[i - 1] + kGroup * sizes[i - 1] : rows[0];
+
+  for (int64_t first = 0; first < tasks.count; first += kGroup) {
+    const SemiringProduct task = tasks.part(first, std::min(kGroup, tasks.count - first));
+    const auto across = [&](int which, int64_t i, int64_t j) {
+      T* entry = &(task.*SemiringProduct::kMatrices[which]).template as<T>()(i, j);
+      return Matrix<T>{entry, 1, task.count, 0, task.steps[which] / int64_t{sizeof(T)}};
+    };
+    for (int operand = 0; operand < kOperands; ++operand) {
+      const AnyMatrix& x = task.*SemiringProduct::kMatrices[operand + 1];
+      T* row = rows[operand];
+      for (int64_t i = 0; i < x.rows; ++i) {
+        for (int64_t j = 0; j < x.columns; ++j, row += kGroup) {
+          pack_row(across(operand + 1, i, j), 0, 0, task.count, kGroup, row);
+        }
+      }
+    }
+    if (!Term::is_safe(
+            row_major(rows[0], 1, kGroup * (m * k + k * n + (Term::kWeighted ? m * n : 0))))) {
+      portable_semiring_kernel<T>(kernels, task);
+      continue;
+    }
+    for (int64_t i = 0; i < m; ++i) {
+      for (int64_t j = 0; j < n; ++j) {
+        T sums[kGroup];
+        for (int64_t lane = 0; lane < task.count; lane += kLanes<T>) {
+          const auto load = [&](int operand, int64_t at) HWY_ATTR {
+            return hn::LoadU(tag, rows[operand] + (operand < kOperands ? at * kGroup : 0) + lane);
+          };
+          Vector<T> sum = hn::Set(tag, Term::kStart);
+          for (int64_t l = 0; l < k; ++l) {
+            sum = Term::gather(sum,
+                               Term::of(load(0, i * k + l), load(1, l * n + j), load(2, i * n + j),
+                                        load(3, i * k + l), load(4, l * n + j)));
+          }
+          hn::StoreU(sum, tag, sums + lane);
+        }
+        const Matrix<T> out = across(0, i, j);
+        for (int64_t lane = 0; lane < task.count; ++lane) out(0, lane) = sums[lane];
+      }
+    }
+  }
+}
+
+template <class Term>
+void run_term(const Kernels& kernels, const SemiringProduct& tasks) {
+  using T = typename Term::T;
+  const int64_t m = tasks.out.rows, n = tasks.out.columns, k = tasks.p.columns;
+  const bool is_long = k >= 8 * kLanes<T>;
+  if (tasks.count >= 16 && m * n <= 16 && !is_long) return along_batch<Term>(kernels, tasks);
+  const bool is_thin = n < kLanes<T> || (m == 1 && tasks.q.row_stride == 1);
+  for (int64_t index = 0; index < tasks.count; ++index) {
+    const SemiringProduct task = tasks.part(index);
+    if (!Term::is_safe(task.p.as<T>()) || !Term::is_safe(task.q.as<T>()) ||
+        (Term::kWeighted && !Term::is_safe(task.r.as<T>()))) {
+      portable_semiring_kernel<T>(kernels, task);
+    } else if (!Term::kSmooth || !weigh_by_gemm<T>(kernels, task)) {
+      is_thin&& is_long ? along_sum<Term>(task) : along_columns<Term>(task);
+    }
+  }
 }
 
 template <class T, Semiring Ring>
-void run_weighted(const SemiringProduct& task) {
-  if (task.total == Total::p) return run_nest<T, Ring, Total::p>(task);
-  if (task.total == Total::q) return run_nest<T, Ring, Total::q>(task);
-  run_nest<T, Ring, Total::r>(task);
-}
-
-/// Whether every entry lies in [low, high], and so is not NaN.
-template <class T>
-bool all_within(Matrix<T> x, T low, T high) {
-  if (x.column_stride != 1 || x.columns == 1) x = x.transposed();
-  const Tag<T> tag;
-  bool within = true;
-  auto lanes_within = hn::FirstN(tag, kLanes<T>);
-  for (int64_t i = 0; i < x.rows; ++i) {
-    int64_t j = 0;
-    for (; x.column_stride == 1 && j + kLanes<T> <= x.columns; j += kLanes<T>) {
-      const Vector<T> values = hn::LoadU(tag, &x(i, j));
-      lanes_within = hn::And(lanes_within, hn::And(hn::Ge(values, hn::Set(tag, low)),
-                                                   hn::Le(values, hn::Set(tag, high))));
-    }
-    for (; j < x.columns; ++j) within = within && x(i, j) >= low && x(i, j) <= high;
-  }
-  return within && hn::AllTrue(tag, lanes_within);
+void run_weighted(const Kernels& kernels, const SemiringProduct& task) {
+  if (task.total == Total::p) return run_term<Term<T, Ring, Total::p>>(kernels, task);
+  if (task.total == Total::q) return run_term<Term<T, Ring, Total::q>>(kernels, task);
+  run_term<Term<T, Ring, Total::r>>(kernels, task);
 }
 
 template <class T>
 void run_kernel(const Kernels& kernels, const SemiringProduct& task) {
-  constexpr T kInfinity = std::numeric_limits<T>::infinity();
-  constexpr T kHuge = std::numeric_limits<T>::max() / 2;
-  const Semiring ring = task.semiring;
-  if (task.is_weighted() && ring != Semiring::log_sum_exp) {
-    return ring == Semiring::max_times ? run_weighted<T, Semiring::max_times>(task)
-                                       : run_weighted<T, Semiring::max_plus>(task);
+  using enum Semiring;
+  if (task.is_weighted()) {
+    if (task.semiring == log_sum_exp) return run_weighted<T, log_sum_exp>(kernels, task);
+    if (task.semiring == max_times) return run_weighted<T, max_times>(kernels, task);
+    return run_weighted<T, max_plus>(kernels, task);  // min_plus finds its ties in the same way
   }
-  // Vector max, min and exp lose NaN, so operands that could make one take the scalar kernel.
-  const bool sums_up = ring == Semiring::max_plus || ring == Semiring::log_sum_exp;
-  const auto tame = [&](const AnyMatrix& x) {
-    return all_within(x.as<T>(), sums_up ? -kInfinity : -kHuge,
-                      ring == Semiring::min_plus ? kInfinity : kHuge);
-  };
-  if (!tame(task.p) || !tame(task.q) || (task.is_weighted() && !tame(task.r))) {
-    return portable_semiring_kernel<T>(kernels, task);
-  }
-  switch (ring) {
-    case Semiring::max_plus: return run_nest<T, Semiring::max_plus, Total::none>(task);
-    case Semiring::min_plus: return run_nest<T, Semiring::min_plus, Total::none>(task);
-    case Semiring::max_times: return run_nest<T, Semiring::max_times, Total::none>(task);
-    default:
-      if (!weigh_by_gemm<T>(kernels, task)) run_weighted<T, Semiring::log_sum_exp>(task);
+  if (task.semiring == max_plus) return run_term<Term<T, max_plus, Total::none>>(kernels, task);
+  if (task.semiring == min_plus) return run_term<Term<T, min_plus, Total::none>>(kernels, task);
+  run_term<Term<T, max_times, Total::none>>(kernels, task);
+}
+
+template <class T>
+SemiringKernel kernel_for() {
+  if constexpr (HWY_TARGET == HWY_SCALAR || HWY_TARGET == HWY_EMU128) {
+    return portable_semiring_kernel<T>;
+  } else {
+    return run_kernel<T>;
   }
 }
 
 }  // namespace
 
 void add_semiring_vectors(KernelTables& tables) {
-  entry(tables, DType::f32).semiring = run_kernel<float>;
-  entry(tables, DType::f64).semiring = run_kernel<double>;
+  entry(tables, DType::f32).semiring = kernel_for<float>();
+  entry(tables, DType::f64).semiring = kernel_for<double>();
 }
 
 }  // namespace cotan::detail::host::HWY_NAMESPACE

@@ -25,6 +25,11 @@ struct Stack {
     }
     return transposed ? found.transposed() : found;
   }
+  /// Along the last axis of the batch.
+  int64_t step() const {
+    return tensor == nullptr || rank(*tensor) == 2 ? 0
+                                                   : byte_stride(node(*tensor), rank(*tensor) - 3);
+  }
 };
 
 struct Stacks {
@@ -34,6 +39,16 @@ struct Stacks {
   Stacks turned() const {
     const Total other = total == Total::p ? Total::q : total == Total::q ? Total::p : total;
     return {other, out.turned(), q.turned(), p.turned(), r.turned(), v.turned(), u.turned()};
+  }
+  SemiringProduct products(Semiring semiring, int64_t first, int64_t count) const {
+    SemiringProduct task{semiring, total, {}, {}, {}};
+    task.count = count;
+    const Stack stacks[] = {out, p, q, r, u, v};
+    for (int i = 0; i < length(stacks); ++i) {
+      task.*SemiringProduct::kMatrices[i] = stacks[i].matrix(first);
+      task.steps[i] = stacks[i].step();
+    }
+    return task;
   }
 };
 
@@ -59,25 +74,24 @@ void run(const Kernels& kernels, Semiring semiring, Stacks stacks) {
   const double work = kernels.work * (stacks.total == Total::none ? 0.5 : 2) *
                       static_cast<double>(out.rows * out.columns) *
                       static_cast<double>(stacks.p.matrix(0).columns);
+  if (work < kParallelWork || count >= thread_count()) {
+    const int64_t row = length(result.shape) == 2 ? 1 : result.shape[length(result.shape) - 3];
+    return parallel_for(count, work, [&](int64_t first, int64_t last) {
+      while (first < last) {
+        const int64_t products = std::min(row - first % row, last - first);
+        kernel(kernels, stacks.products(semiring, first, products));
+        first += products;
+      }
+    });
+  }
   constexpr int64_t kEdge = 32;
-  const int64_t wanted = work < kParallelWork ? 1 : ceil_div(thread_count(), count);
-  const int64_t width = ceil_div(out.columns, wanted * kEdge) * kEdge;
+  const int64_t width = ceil_div(out.columns, ceil_div(thread_count(), count) * kEdge) * kEdge;
   const int64_t parts = ceil_div(out.columns, width);
-  parallel_for(count * parts, work / static_cast<double>(parts), [&](int64_t first, int64_t last) {
-    for (int64_t piece = first; piece < last; ++piece) {
-      const int64_t index = piece / parts, column = piece % parts * width;
-      SemiringProduct task{semiring,
-                           stacks.total,
-                           stacks.out.matrix(index),
-                           stacks.p.matrix(index),
-                           stacks.q.matrix(index),
-                           stacks.r.matrix(index),
-                           stacks.u.matrix(index),
-                           stacks.v.matrix(index)};
-      if (parts > 1)
-        narrow(task, column, std::min(column + width, out.columns), item_bytes(result));
-      kernel(kernels, task);
-    }
+  run_pieces(count * parts, [&](int64_t piece) {
+    SemiringProduct task = stacks.products(semiring, piece / parts, 1);
+    const int64_t column = piece % parts * width;
+    narrow(task, column, std::min(column + width, out.columns), item_bytes(result));
+    kernel(kernels, task);
   });
 }
 

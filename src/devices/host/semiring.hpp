@@ -17,8 +17,21 @@ struct SemiringProduct {
   AnyMatrix out, p, q;
   /// Only in a weighted sum, whose term is the weight from p, q and r[i, j], times u[i, l] v[l, j].
   AnyMatrix r = {}, u = {}, v = {};
+  /// There are `count` such products, with these steps in bytes between their matrices.
+  int64_t count = 1;
+  std::array<int64_t, 6> steps = {};
+
+  static constexpr std::array kMatrices = {&SemiringProduct::out, &SemiringProduct::p,
+                                           &SemiringProduct::q,   &SemiringProduct::r,
+                                           &SemiringProduct::u,   &SemiringProduct::v};
 
   bool is_weighted() const { return total != Total::none; }
+  SemiringProduct part(int64_t first, int64_t products = 1) const {
+    SemiringProduct some = *this;
+    some.count = products;
+    for (int i = 0; i < length(kMatrices); ++i) (some.*kMatrices[i]).data += first * steps[i];
+    return some;
+  }
 };
 
 template <class T>
@@ -55,11 +68,14 @@ T weighted_terms(const SemiringProduct& task, int64_t i, int64_t j) {
 }
 
 template <class T>
-void portable_semiring_kernel(const Kernels& /*kernels*/, const SemiringProduct& task) {
-  const Matrix<T> out = task.out.as<T>();
-  for (int64_t i = 0; i < out.rows; ++i) {
-    for (int64_t j = 0; j < out.columns; ++j) {
-      out(i, j) = task.is_weighted() ? weighted_terms<T>(task, i, j) : best_term<T>(task, i, j);
+void portable_semiring_kernel(const Kernels& /*kernels*/, const SemiringProduct& tasks) {
+  for (int64_t index = 0; index < tasks.count; ++index) {
+    const SemiringProduct task = tasks.part(index);
+    const Matrix<T> out = task.out.as<T>();
+    for (int64_t i = 0; i < out.rows; ++i) {
+      for (int64_t j = 0; j < out.columns; ++j) {
+        out(i, j) = task.is_weighted() ? weighted_terms<T>(task, i, j) : best_term<T>(task, i, j);
+      }
     }
   }
 }
