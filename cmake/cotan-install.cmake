@@ -2,8 +2,7 @@
 include(CMakePackageConfigHelpers)
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/cotan)
 
-set_target_properties(cotan cotan_gradcheck PROPERTIES
-  INSTALL_RPATH "$ORIGIN"
+set_target_properties(cotan PROPERTIES
   VERSION ${PROJECT_VERSION}
   SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 install(TARGETS cotan cotan_gradcheck EXPORT cotan)

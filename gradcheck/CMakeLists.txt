@@ -1,6 +1,7 @@
 find_package(rapidcheck REQUIRED)
 
-add_library(cotan_gradcheck
+# Static in every build, because Debian's RapidCheck cannot be linked into a shared library.
+add_library(cotan_gradcheck STATIC
   blame.cpp differences.cpp generators.cpp gradcheck.cpp modes.cpp numbers.cpp observer.cpp)
 add_library(cotan::gradcheck ALIAS cotan_gradcheck)
 set_target_properties(cotan_gradcheck PROPERTIES EXPORT_NAME gradcheck)
