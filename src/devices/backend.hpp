@@ -114,6 +114,7 @@ class Backend {
 
   // In the three below, undefined vectors are not computed. So that devices and dtypes agree, the
   // first entry of largest modulus in each column of `vectors` or u is real and positive.
+  // Moduli within 2^-41 of the largest (2^-19 in single precision) count as equal to it.
 
   /// Of (a + a^H) / 2. Real values, ascending.
   virtual void eigh(const Tensor& a, const Tensor& values, const Tensor& vectors) const = 0;

@@ -56,6 +56,7 @@ class FftPlan {
 
   /// Overwrites x.
   void run(C* x, C* out) const {
+    if (n_ == 1) return void(*out = *x);  // the engine has no radix 1
     if (padded_ == n_) return transform(x, out);
     // Bluestein (1970): with jk = (j^2 + k^2 - (j - k)^2) / 2, the transform is a convolution.
     for (int64_t k = 0; k < n_; ++k) x[k] = times(x[k], chirp_[k]);

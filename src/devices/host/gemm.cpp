@@ -23,19 +23,27 @@ double work_of(const Kernels& kernels, const Product& p) {
 
 /// If the matrices of a batch share one operand, and the other's rows go on evenly from one matrix
 /// to the next, they make one tall product.
-bool fold(Product& p, const Axis& batch, int64_t item) {
+void fold(Product& p, Walk& walk, int64_t item) {
+  const Axis batch = walk.inner();
+  bool swapped = false;
   if (batch.stride[kA] == 0 && p.c.columns == 1 && p.c.row_stride == 1) {
     p = {p.b.transposed(), p.a.transposed(), row_major(p.c.data, 1, p.c.rows), p.alpha, p.beta};
     p.a.row_stride = batch.stride[kB] / item;
+    swapped = true;
   } else if (batch.stride[kB] != 0) {
-    return false;
+    return;
   } else if (p.a.rows == 1) {
     p.a.row_stride = batch.stride[kA] / item;
   } else if (batch.stride[kA] != p.a.rows * p.a.row_stride * item) {
-    return false;
+    return;
   }
   p.a.rows = p.c.rows *= batch.extent;
-  return true;
+  const Walk rest = walk.outer();
+  walk = Walk();
+  for (Axis axis : rest.axes()) {
+    if (swapped) std::swap(axis.stride[kA], axis.stride[kB]);
+    walk.add_outer(axis);
+  }
 }
 
 /// For a small c and a long sum: each thread takes a part of the sum.
@@ -109,7 +117,7 @@ void HostBackend::gemm(const Tensor& a, const Tensor& b, const Tensor& out, doub
   if (c.shape.size() == 2) return run_product(table, item, p);
 
   Walk batch = leading_axes(length(c.shape) - 2, c, node(a), node(b));
-  if (batch.count() > 1 && fold(p, batch.inner(), item)) batch = batch.outer();
+  if (batch.count() > 1) fold(p, batch, item);
   const auto at_offsets = [&](const Offsets& at) {
     Product part = p;
     part.c.data += at[kC];

@@ -8,30 +8,39 @@
 
 namespace cotan::detail::host {
 
-/// F is a function without state. If `Cheap`, each common layout has a loop that can be vectorised.
-template <bool Cheap, class F, class A, class B = void, class C = void>
+/// F is a function without state. The loop can be vectorised if `repeated` is a constant.
+template <class F, class A, class B = void, class C = void>
+void map_elements(int64_t n, void* out, const void* a, const void* b, const void* c,
+                  auto repeated) {
+  const auto element = [=](int64_t i) {
+    const auto at = [=](int operand) { return (repeated >> operand) % 2 != 0 ? 0 : i; };
+    const A& x = static_cast<const A*>(a)[at(0)];
+    if constexpr (std::is_void_v<B>) {
+      return F()(x);
+    } else if constexpr (std::is_void_v<C>) {
+      return F()(x, static_cast<const B*>(b)[at(1)]);
+    } else {
+      return F()(x, static_cast<const B*>(b)[at(1)], static_cast<const C*>(c)[at(2)]);
+    }
+  };
+  auto* results = static_cast<decltype(element(0))*>(out);
+#ifndef __clang__
+#pragma GCC ivdep  // out may be an operand, but never overlaps one in part
+#endif
+  for (int64_t i = 0; i < n; ++i) results[i] = element(i);
+}
+
+template <unsigned Bits>
+using Repeated = std::integral_constant<unsigned, Bits>;
+
+/// A MapKernel. If `Cheap`, dense operands have a loop of their own.
+template <bool Cheap, class F, class... In>
 void map_loop(int64_t n, void* out, const void* a, const void* b, const void* c,
               unsigned repeated) {
-  const auto loop = [=](auto repeats) {
-    const auto element = [=](int64_t i) {
-      const auto at = [=](int operand) { return (repeats >> operand) % 2 != 0 ? 0 : i; };
-      const A& x = static_cast<const A*>(a)[at(0)];
-      if constexpr (std::is_void_v<B>) {
-        return F()(x);
-      } else if constexpr (std::is_void_v<C>) {
-        return F()(x, static_cast<const B*>(b)[at(1)]);
-      } else {
-        return F()(x, static_cast<const B*>(b)[at(1)], static_cast<const C*>(c)[at(2)]);
-      }
-    };
-    auto* results = static_cast<decltype(element(0))*>(out);
-#pragma GCC ivdep
-    for (int64_t i = 0; i < n; ++i) results[i] = element(i);
-  };
   if constexpr (Cheap) {
-    if (repeated == 0) return loop(std::integral_constant<unsigned, 0>());
+    if (repeated == 0) return map_elements<F, In...>(n, out, a, b, c, Repeated<0>());
   }
-  loop(repeated);
+  map_elements<F, In...>(n, out, a, b, c, repeated);
 }
 
 template <class From, class To>

@@ -42,6 +42,10 @@ struct Solver : host::Elimination<T> {
   }
 
   static bool eig(const host::Matrix<T>& a, Cmp* values, Cmp* vectors) {
+    if (vectors != nullptr && to_eigen(a).isZero(0)) {  // Eigen would divide by its norm
+      store(Dense<Cmp>(Dense<Cmp>::Identity(a.rows, a.rows)), vectors);
+      vectors = nullptr;
+    }
     // At a defective eigenvalue each iteration gains only a fixed number of digits.
     constexpr int kIterationsPerRow = 400;
     std::conditional_t<host::Complex<T>, Eigen::ComplexEigenSolver<Dense<T>>,
