@@ -12,10 +12,11 @@ target_include_directories(cotan
 target_compile_options(cotan PRIVATE -fno-semantic-interposition -fno-math-errno -ffp-contract=off)
 target_link_libraries(cotan PRIVATE
   Threads::Threads hwy::hwy PkgConfig::COTAN_SLEEF PkgConfig::COTAN_OPENBLAS
+  PkgConfig::COTAN_XXHASH ${CMAKE_DL_LIBS}
   $<BUILD_INTERFACE:Eigen3::Eigen> $<BUILD_INTERFACE:Boost::headers>)
 
 # The rooms above the devices only steer small objects, where -O3 costs build time for nothing.
-file(GLOB_RECURSE steering CONFIGURE_DEPENDS ad/*.cpp compile/*.cpp io/*.cpp ops/*.cpp optim/*.cpp transforms/*.cpp)
+file(GLOB_RECURSE steering CONFIGURE_DEPENDS ad/*.cpp compile/*.cpp devices/codegen/*.cpp io/*.cpp ops/*.cpp optim/*.cpp transforms/*.cpp)
 # The semirings unroll their own loops.
 list(APPEND steering devices/cpu/semiring.cpp)
 set_source_files_properties(${steering} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)

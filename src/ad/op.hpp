@@ -9,6 +9,7 @@
 
 #include "core/node.hpp"
 #include "ir/attrs.hpp"
+#include "ir/meaning.hpp"
 #include "ir/primitives.hpp"
 
 namespace cotan::detail {
@@ -71,6 +72,8 @@ class Op : public OpInfo {
   virtual Specs infer(Inputs x, const Attrs& attrs) const = 0;
   /// Checks plain operands and lowers the op to device primitives.
   virtual TensorList evaluate(Inputs x, const Attrs& attrs) const = 0;
+  /// What lets the compiler fuse it. An opaque op runs through `evaluate`.
+  virtual Meaning meaning(const Attrs& /*attrs*/) const { return {}; }
 
   /// The tangent of each result. At least one of dx is defined. A tangent may be smaller than its
   /// result, if it broadcasts to it.

@@ -65,8 +65,10 @@ class HostBackend final : public Backend {
   void eig(const Tensor& a, const Tensor& values, const Tensor& vectors) const override;
   void svd(const Tensor& a, const Tensor& u, const Tensor& s, const Tensor& vh) const override;
 
- private:
+  /// Generated code shares these, so that its results agree.
   const Kernels& kernels(DType dtype) const { return entry(tables_, dtype); }
+
+ private:
   const MatrixKernels& matrix_kernels(const char* family, const Tensor& a) const;
   double work(const Tensor& x) const { return kernels(node(x).dtype).work; }
   /// x itself if it is dense, or else a dense copy.

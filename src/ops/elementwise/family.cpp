@@ -64,6 +64,11 @@ TensorList ElementwiseOp::evaluate(Inputs x, const Attrs& /*attrs*/) const {
   return just(std::move(out));
 }
 
+Meaning ElementwiseOp::meaning(const Attrs& /*attrs*/) const {
+  return row.primitive ? Meaning{Meaning::Kind::map, *row.primitive}
+                       : Meaning{Meaning::Kind::formula};
+}
+
 TensorList ElementwiseOp::jvp(const Site& site, Inputs dx) const {
   Tensor total;
   for (int i = 0; i < length(dx); ++i) {

@@ -22,6 +22,11 @@ Triangle mirrored(Triangle triangle) { return triangle_of(!is_lower(triangle), i
 class TriangularSolve final : public KernelOp {
  public:
   using KernelOp::KernelOp;
+  Meaning meaning(const Attrs& attrs) const override {
+    return {.kind = Meaning::Kind::solve_triangular,
+            .lower = is_lower(triangle_in(attrs)),
+            .unit_diagonal = is_unit(triangle_in(attrs))};
+  }
 
   Tensor operator()(In a, Triangle triangle, In b) const {
     const Attrs attrs{.mode = static_cast<int64_t>(triangle)};

@@ -64,6 +64,9 @@ constexpr double kInfinity = std::numeric_limits<double>::infinity();
 class Sum final : public Reduction {
  public:
   using Reduction::Reduction;
+  Meaning meaning(const Attrs& /*attrs*/) const override {
+    return {.kind = Meaning::Kind::reduce, .reduce = ReduceFn::sum};
+  }
   TensorList evaluate(Inputs x, const Attrs& attrs) const override {
     return on_device(ReduceFn::sum, x[0], attrs);
   }
@@ -83,6 +86,9 @@ constinit const Sum sum_op(
 class Product final : public Reduction {
  public:
   using Reduction::Reduction;
+  Meaning meaning(const Attrs& /*attrs*/) const override {
+    return {.kind = Meaning::Kind::reduce, .reduce = ReduceFn::prod};
+  }
   TensorList evaluate(Inputs x, const Attrs& attrs) const override {
     return on_device(ReduceFn::prod, x[0], attrs);
   }
@@ -101,6 +107,9 @@ constinit const Product prod_op({.name = "prod", .family = Primitive::reduce, .d
 class Extreme final : public Reduction {
  public:
   constexpr Extreme(const OpInfo& info, ReduceFn fn) : Reduction(info), fn_(fn) {}
+  Meaning meaning(const Attrs& /*attrs*/) const override {
+    return {.kind = Meaning::Kind::reduce, .reduce = fn_};
+  }
   Specs infer(Inputs x, const Attrs& attrs) const override {
     if (contains(picked(dims(x[0]), attrs.axes), 0))
       fail<ShapeError>(name, " of nothing has no value: a reduced axis of ", dims(x[0]),
@@ -135,6 +144,7 @@ Tensor safe_top(In x, const Axes& axes) {
 class LogSumExp final : public Reduction {
  public:
   using Reduction::Reduction;
+  Meaning meaning(const Attrs& /*attrs*/) const override { return {Meaning::Kind::formula}; }
   TensorList evaluate(Inputs x, const Attrs& attrs) const override {
     const Spec result = infer(x, attrs)[0];
     if (x[0].size() == 0) return just(allocate_filled(result, -kInfinity));
