@@ -1,7 +1,7 @@
 // Ops that keep a tensor's values and change its dtype, device, layout or tracking; and reading.
 
 #include "ad/level.hpp"
-#include "ops/registry.hpp"
+#include "ops/elementwise/family.hpp"
 
 namespace cotan {
 namespace detail {
@@ -77,7 +77,7 @@ constinit const Transfer transfer_op({.name = "to",
                                       .dtypes = kAnyDType});
 
 // mode: whether the result must be dense.
-class Identity final : public Op {
+class Identity : public Op {
  public:
   using Op::Op;
   Meaning meaning(const Attrs& /*attrs*/) const override { return {Meaning::Kind::identity}; }
@@ -92,6 +92,21 @@ class Identity final : public Op {
 constinit const Identity contiguous_op({.name = "contiguous",
                                         .family = Primitive::copy,
                                         .dtypes = kAnyDType});
+
+// Only a trace has weak scalars that are not plain, and nothing differentiates by them.
+class Weaken final : public Identity {
+ public:
+  using Identity::Identity;
+  Specs infer(Inputs x, const Attrs& /*attrs*/) const override {
+    return {{{}, spec(x[0]).dtype, spec(x[0]).device, true}};
+  }
+  TensorList evaluate(Inputs x, const Attrs& /*attrs*/) const override {
+    return just(weakened(dense_copy(x[0])));
+  }
+};
+constinit const Weaken weaken_op(
+    {.name = "weaken", .family = Primitive::copy, .dtypes = kAnyDType, .differentiable = false});
+
 constinit const Identity stop_gradient_op({.name = "stop_gradient",
                                            .family = Primitive::copy,
                                            .dtypes = kAnyDType,
@@ -101,6 +116,12 @@ constinit const Identity stop_gradient_op({.name = "stop_gradient",
 
 constinit const OpList kConversionOps = {&convert_op, &truncate_op, &transfer_op, &contiguous_op,
                                          &stop_gradient_op};
+
+Tensor weakened(Tensor fresh) {
+  if (!is_plain(fresh)) return run(weaken_op, Borrowed(fresh));
+  Access::node(fresh).weak = true;
+  return fresh;
+}
 
 }  // namespace detail
 

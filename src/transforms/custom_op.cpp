@@ -16,6 +16,12 @@ namespace {
 
 Tensors as_vector(Inputs x) { return {x.begin(), x.end()}; }
 
+Tensors as_contiguous(Inputs x) {
+  Tensors dense = as_vector(x);
+  std::ranges::transform(dense, dense.begin(), contiguous);
+  return dense;
+}
+
 class Definition final : public AttrObject {
  public:
   Definition(std::string op_name, OpRules op_rules)
@@ -50,8 +56,9 @@ TensorList checked_results(const std::string& name, const Tensors& results, Inpu
 TensorList apply_rule(const Definition& op, const char* mode, const Rule& rule, Inputs x, Inputs y,
                       Inputs d, Inputs like) {
   const std::string name = text("the ", mode, " rule of ", op.name);
+  const auto given = op.opaque() ? as_contiguous : as_vector;
   try {
-    return checked_results(name, rule(as_vector(x), as_vector(y), as_vector(d)), like);
+    return checked_results(name, rule(given(x), given(y), given(d)), like);
   } catch (const TraceError&) {
     if (!op.opaque()) throw;
   }
@@ -134,8 +141,7 @@ class UserOp final : public Op {
 
   TensorList evaluate(Inputs x, const Attrs& attrs) const override {
     const Definition& op = attrs.object_as<Definition>();
-    Tensors operands = as_vector(x);
-    if (op.opaque()) std::ranges::transform(operands, operands.begin(), contiguous);
+    const Tensors operands = op.opaque() ? as_contiguous(x) : as_vector(x);
     TensorList y;
     for (const Tensor& result : op.rules.primal(operands)) {
       y.push_back(strengthened(settled(result)));

@@ -42,7 +42,7 @@ TEST(Grad, GivesATreeLikeItsFirstArgument) {
 
 TEST(Grad, NeverWritesToWhatOthersCanSee) {
   const Tensor x = tensor({1, 2}), cotangent = tensor({1, 1});
-  const auto pulled = vjp([](In y) { return y + y + y * x; }, x);
+  const auto pulled = vjp([&](In y) { return y + y + y * x; }, x);
   for (int round = 0; round < 2; ++round) EXPECT_CLOSE(pulled.pullback(cotangent), tensor({3, 4}));
   EXPECT_CLOSE(stack({x, cotangent}), tensor({{1, 2}, {1, 1}}));
 }

@@ -7,6 +7,11 @@
 namespace cotan::testing {
 namespace {
 
+TEST(Logarithms, AreExactAtPowersOfTheirBase) {
+  EXPECT_CLOSE(log2(pow(2, arange(62))), arange(62), 0);
+  EXPECT_CLOSE(log10(pow(10, arange(19))), arange(19), 0);
+}
+
 TEST(Reductions, GiveTheirDefinitions) {
   const Tensor x = tensor({{3, -1, 2}, {0, 4, 4}});
   EXPECT_CLOSE(sum(x, 0), tensor({3, 3, 6}));

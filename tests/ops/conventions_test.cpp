@@ -48,7 +48,8 @@ TEST(Kinks, HaveTheirConventions) {
                   tensor({0.0 * kI}));
   for (const double p : {0.5, 1.0, 2.0, 3.0, kInf})
     EXPECT_GRADIENT([=](In x) { return norm(x, {.p = p}); }, zeros({2}), zeros({2})) << p;
-  EXPECT_GRADIENT([](In x) { return hypot(x(0), x(1)); }, zeros({2}), zeros({2}));
+  EXPECT_GRADIENT([](In x) { return hypot(x(0), x(1)) + atan2(x(0), x(1)); }, zeros({2}),
+                  zeros({2}));
   EXPECT_GRADIENT([](In a) { return matrix_norm(a, MatrixNorm::nuclear); }, zeros({2, 2}),
                   zeros({2, 2}));
   EXPECT_GRADIENT([](In x) { return logsumexp(x); }, tensor({-kInf, -kInf}), zeros({2}));

@@ -69,6 +69,8 @@ Samples array_samples() {
       SAMPLE(real, ({3, 4}, {4, 2}), einsum("ij,jk->ik", {a + 1, b + 1}, {.semiring = Semiring::max_times})),
       SAMPLE(real, ({3, 4}, {4, 2}), einsum("ij,jk->ik", {a, b}, {.semiring = Semiring::log_sum_exp})),
 
+      SAMPLE(real, ({3, 4}, {4, 2}), slope_of([&](In x) { return einsum("ij,jk->ik", {x, b}, {.semiring = Semiring::log_sum_exp}); }, a, a * a)),
+
       SAMPLE(both, ({3, 4}), fft::fftn(a) + fft::ifft(a, 0)),
       SAMPLE(real, ({3, 5}, {3, 5}), fft::irfftn(fft::rfftn(a) * fft::rfftn(b), {3, 5})),
       SAMPLE(real, ({4}), a * random::integers(key_from(a), {4}, -5, 5).astype(a.dtype())),

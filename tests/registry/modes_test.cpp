@@ -53,8 +53,8 @@ void for_each_case(const std::function<void(const Case&)>& check) {
 }
 
 TEST(Registry, EveryOpHasASample) {
-  // These leave no trace in a smooth function on one device; tests/ops and tests/ad cover them.
-  std::set<std::string_view> covered{"to", "first_order_only"};
+  // A transfer needs a second device.
+  std::set<std::string_view> covered{"to"};
   for_each_case([&](const Case& c) {
     const auto flat = [&](const detail::TensorList& x) {
       return detail::just(c.sample({x.begin(), x.end()}));
@@ -86,6 +86,8 @@ TEST(Registry, EveryModeAndOrderMatchesFiftyDigitDifferences) {
   for_each_case([](const Case& c) {
     const GradcheckReport report = gradcheck(c.sample, c.draw(0));
     EXPECT_TRUE(report) << report.message;
+    for (const char* excuse : {"Not checked", "lower precision"})
+      EXPECT_EQ(report.message.find(excuse), std::string::npos) << report.message;
   });
 }
 

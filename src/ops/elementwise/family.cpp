@@ -30,9 +30,8 @@ Tensor ElementwiseOp::promote_and_run(Inputs x) const {
   require_dtype(name, dtypes, dtype);
   Tensor y = run(*this, converted(name, x, dtype));
   // Conversion made the operands strong, but numbers alone still give a number.
-  if (is_plain(y) && std::ranges::all_of(x, [](In operand) { return spec(operand).weak; }))
-    Access::node(y).weak = true;
-  return y;
+  const bool weak = std::ranges::all_of(x, [](In operand) { return spec(operand).weak; });
+  return weak ? weakened(std::move(y)) : std::move(y);
 }
 
 Spec ElementwiseOp::result_of(Inputs x) const {

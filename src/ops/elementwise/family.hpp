@@ -64,6 +64,9 @@ class ElementwiseOp : public Op {
   Tensor promote_and_run(Inputs x) const;
 };
 
+/// A scalar that no other handle sees, as a weak one.
+Tensor weakened(Tensor fresh);
+
 /// For an op that is only real-linear, or whose rules are cheaper without a product.
 class ElementwiseWithRules final : public ElementwiseOp {
  public:

@@ -11,14 +11,19 @@ using P = const Point&;
 
 // Constants are computed in the operand's own precision.
 Tensor log_of(double base, In like) { return log(scalar_like(base, spec(like))); }
+// Exact at the powers of the base, where the quotient alone can fall just short of an integer.
+Tensor logarithm(In x, double base) {
+  const Tensor quotient = log(x) / log_of(base, x), whole = round(real(quotient));
+  return where(pow(base, whole) == x, whole, quotient);
+}
 Tensor erf_slope(In x) { return exp(-square(x)) * rsqrt(atan(scalar_like(1, spec(x)))); }
 // Two roots, so that it has the branch cuts of asin and acos.
 Tensor asin_slope(In x) { return rsqrt(1.0 - x) * rsqrt(1.0 + x); }
 Tensor times_i(In z) { return z * std::complex<double>(0, 1); }
-// (x / r) / r for r = hypot(x, y).
+// (x / r) / r for r = hypot(x, y), and 0 at the origin.
 Tensor over_squared_radius(In x, In y) {
   const Tensor radius = hypot(x, y);
-  return x / radius / radius;
+  return where(radius == 0.0, 0.0, x / radius / radius);
 }
 // x / r, and 0 at the origin.
 Tensor direction(In x, In radius) { return where(radius == 0.0, 0.0, x / radius); }
@@ -57,9 +62,9 @@ constinit const ElementwiseOp
   expm1_op(unary("expm1", kInexact, MapFn::expm1, kFirst, [](P p) { return exp(p.a); })),
   log_op(unary("log", kInexact, MapFn::log, kFirst, [](P p) { return 1.0 / p.a; })),
   log1p_op(unary("log1p", kInexact, MapFn::log1p, kFirst, [](P p) { return 1.0 / (1.0 + p.a); })),
-  log2_op(unary("log2", kInexact, [](Inputs x) { return log(x[0]) / log_of(2, x[0]); },
+  log2_op(unary("log2", kInexact, [](Inputs x) { return logarithm(x[0], 2); },
                 kFirst, [](P p) { return 1.0 / log_of(2, p.a) / p.a; })),
-  log10_op(unary("log10", kInexact, [](Inputs x) { return log(x[0]) / log_of(10, x[0]); },
+  log10_op(unary("log10", kInexact, [](Inputs x) { return logarithm(x[0], 10); },
                  kFirst, [](P p) { return 1.0 / log_of(10, p.a) / p.a; })),
   sigmoid_op(unary("sigmoid", kReals, MapFn::sigmoid,
                    kFirst | kResult, [](P p) { return p.y * sigmoid(-p.a); })),

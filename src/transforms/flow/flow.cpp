@@ -192,7 +192,6 @@ TensorList carried(const char* caller, TensorList& carries, TensorList outputs) 
                        " and comes out as ", after, "; convert the first value with astype");
     }
   }
-  for (Tensor& y : outputs) y = strengthened(y);
   return outputs;
 }
 
@@ -201,6 +200,7 @@ Trace trace_body(const char* caller, FlatFunction step, TensorList& carries, con
   const auto body = [&](const TensorList& x) {
     TensorList before(x.begin(), x.begin() + carries.size());
     TensorList outputs = carried(caller, before, step(x));
+    for (Tensor& y : outputs) y = strengthened(y);
     settled_specs = specs_of(before);
     return outputs;
   };
