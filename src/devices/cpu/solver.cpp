@@ -34,7 +34,7 @@ struct CpuSolver {
   }
 
   static bool lu(const Matrix<T>& a, int64_t* rows) {
-    if (is_small(a, 24)) return Small::lu(a, rows);
+    if (is_small(a, 56)) return Small::lu(a, rows);
     const int64_t k = std::min(a.rows, a.columns);
     const ScratchMatrix<T> factors(a.rows, a.columns);
     const Scratch<lapack_int> swaps(k);
@@ -61,10 +61,10 @@ struct CpuSolver {
     blas_solve_triangular(a, lower, unit_diagonal, x);
   }
 
-  static void qr(const Matrix<T>& a, T* tau) { (is_small(a, 20) ? Small::qr : Large::qr)(a, tau); }
+  static void qr(const Matrix<T>& a, T* tau) { (is_small(a, 32) ? Small::qr : Large::qr)(a, tau); }
 
   static void form_q(const Matrix<T>& q, int64_t count, const T* tau) {
-    (is_small(q, 20) ? Small::form_q : Large::form_q)(q, count, tau);
+    (is_small(q, 32) ? Small::form_q : Large::form_q)(q, count, tau);
   }
 
   static bool eigh(const Matrix<T>& a, R* values, bool with_vectors) {

@@ -3,18 +3,15 @@
 
 #include "devices/host/copy.hpp"
 
-#include <cstdlib>
-
 #include "devices/host/scratch.hpp"
 #include "devices/host/threads.hpp"
+#include "devices/host/tile.hpp"
 
 namespace cotan::detail::host {
 namespace {
 
-// The operands of the walks here.
-constexpr int kTo = 0, kFrom = 1, kTile = 2;
-
-constexpr int64_t kCacheLine = 64;
+constexpr int64_t kCachedBytes = 1 << 20;
+constexpr int64_t kWidestItem = 64;
 constexpr int64_t kSmallestTile = 16 << 10;
 constexpr int64_t kLongRun = 256;       // bytes; such a run needs no tile
 constexpr int64_t kFewElements = 1024;  // planning would cost more than it saves
@@ -30,21 +27,6 @@ void copy_in_order(std::byte* to, const std::byte* from, const Walk& walk, int64
       });
     });
   });
-}
-
-/// Positions in `axes`, from the fastest on that side to the slowest, with broadcast axes last.
-Dims fastest_first(const Walk::Axes& axes, int side) {
-  Dims order = axis_range(0, length(axes));
-  std::ranges::sort(order, {}, [&](int64_t i) {
-    return std::pair(static_cast<std::uint64_t>(std::abs(axes[i].stride[side]) - 1), i);
-  });
-  return order;
-}
-
-Walk walk_of(const Walk::Axes& axes, int side) {
-  Walk walk;
-  for (const int64_t i : fastest_first(axes, side)) walk.add_outer(axes[i]);
-  return walk;
 }
 
 /// How much of each axis a tile takes.
@@ -65,78 +47,6 @@ Dims tile_extents(const Walk::Axes& axes, int64_t item) {
   return tile;
 }
 
-/// Equal runs on one side of a tile.
-struct Runs {
-  int64_t length = 1;
-  int64_t step = 0;  ///< within a run, on that side
-  Walk within, starts;
-
-  Runs(const Walk::Axes& tile, int side) {
-    for (const int64_t i : fastest_first(tile, side)) {
-      if (length == 1) step = tile[i].stride[side];
-      if (starts.count() == 1 && tile[i].stride[side] == step * length) {
-        length *= tile[i].extent;
-        within.add_outer(tile[i]);
-      } else {
-        starts.add_outer(tile[i]);
-      }
-    }
-  }
-};
-
-using Table = SmallVector<int64_t, 1>;
-
-Table offsets_in(const Walk& walk, int side) {
-  Table table;
-  table.reserve(walk.count());
-  walk.for_each(0, walk.count(), [&](const Offsets& at) { table.push_back(at[side]); });
-  return table;
-}
-
-/// Copies one tile: runs of the source go to a buffer, from which runs of the result are picked.
-class TileMover {
- public:
-  TileMover(Walk::Axes tile, int64_t item) : reads_(tile, kFrom) {
-    // Padding spreads the runs over the sets of the cache.
-    pitch_ = reads_.length * item + (reads_.length * item >= kLongRun ? kCacheLine : 0);
-    int64_t count = 1;
-    for (const int64_t i : fastest_first(tile, kFrom)) {
-      tile[i].stride[kTile] = count < reads_.length ? count * item : count / reads_.length * pitch_;
-      count *= tile[i].extent;
-    }
-    const Runs writes(tile, kTo);
-    write_step_ = writes.step;
-    sources_ = offsets_in(reads_.starts, kFrom);
-    targets_ = offsets_in(writes.starts, kTo);
-    rows_ = offsets_in(writes.starts, kTile);
-    columns_ = offsets_in(writes.within, kTile);
-  }
-
-  int64_t buffer_bytes() const { return pitch_ * length(sources_); }
-
-  template <int64_t Item>
-  void move(std::byte* to, const std::byte* from, std::byte* buffer) const {
-    for (int i = 0; i < length(sources_); ++i)
-      move_items<Item>(buffer + i * pitch_, Item, from + sources_[i], reads_.step, reads_.length);
-    for (int i = 0; i < length(rows_); ++i) pick<Item>(to + targets_[i], buffer + rows_[i]);
-  }
-
- private:
-  template <int64_t Item>
-  void pick(std::byte* __restrict to, const std::byte* __restrict row) const {
-    const int64_t step = write_step_;
-#pragma GCC unroll 4
-    for (const int64_t column : columns_) {
-      std::memcpy(to, row + column, Item);
-      to += step;
-    }
-  }
-
-  Runs reads_;
-  int64_t pitch_, write_step_;
-  Table sources_, targets_, rows_, columns_;
-};
-
 void copy_by_tiles(std::byte* to, const std::byte* from, Walk::Axes axes, int64_t item) {
   const Dims extents = tile_extents(axes, item);
   Walk::Axes tile, grid;
@@ -153,16 +63,18 @@ void copy_by_tiles(std::byte* to, const std::byte* from, Walk::Axes axes, int64_
     if (extents[i] > 1) tile.push_back({extents[i], stride});
     grid.push_back({tiles, {stride[kTo] * extents[i], stride[kFrom] * extents[i]}});
   }
-  const TileMover mover(tile, item);
   const Walk corners = walk_of(grid, kTo);
+  const TileMover mover(tile, item, corners.count() * element_count(extents) * item > kCachedBytes);
   const double work = 2 * work_of(item * element_count(extents));
   parallel_for(corners.count(), work, [&](int64_t first, int64_t last) {
     const Scratch buffer(mover.buffer_bytes());
-    with_item_size(item, [&](auto size) {
-      corners.for_each(first, last, [&](const Offsets& at) {
-        mover.move<size>(to + at[kTo], from + at[kFrom], buffer.data());
-      });
+    TileMover::Corner current = {};
+    corners.for_each(first, last, [&](const Offsets& at) {
+      const TileMover::Corner next = {to + at[kTo], from + at[kFrom]};
+      if (current.to != nullptr) mover.move(current, next, buffer.data());
+      current = next;
     });
+    mover.move(current, current, buffer.data());
   });
 }
 
@@ -184,18 +96,36 @@ void copy_strided(std::byte* to, const std::byte* from, const Walk& walk, int64_
       inner.stride[kFrom] == 0 || fastest_first(sorted.axes(), kFrom)[0] == 0;
   if (reads_in_order && inner.extent * item >= kLongRun)
     return copy_in_order(to, from, sorted, item);
-  copy_by_tiles(to, from, sorted.axes(), item);
+  Walk::Axes axes = sorted.axes();
+  // Neighbours that stay neighbours move as one larger element.
+  for (Axis& run = axes[0];
+       item >= 4 && item < kWidestItem && run.extent % 2 == 0 && run.stride == Offsets{item, item};
+       item *= 2)
+    run = {run.extent / 2, {2 * item, 2 * item}};
+  copy_by_tiles(to, from, walk_of(axes, kTo).axes(), item);
 }
 
 void pack(std::byte* to, const std::byte* from, const Walk& walk, int64_t first, int64_t last,
           int64_t item) {
   with_item_size(item, [&](auto size) {
     std::byte* next = to;
-    const int64_t step = walk.inner().stride[0];
-    walk.for_each_run(first, last, [&](const Offsets& at, int64_t count) {
+    const int64_t width = walk.inner().extent, step = walk.inner().stride[0];
+    const auto pack_run = [&](const Offsets& at, int64_t count) {
       move_items<size>(next, size, from + at[0], step, count);
       next += count * size;
+    };
+    const int64_t first_row = ceil_div(first, width), last_row = last / width;
+    if (width > 4 || last_row - first_row < 16) return walk.for_each_run(first, last, pack_run);
+    // Rows this short are moved a column at a time.
+    walk.for_each_run(first, first_row * width, pack_run);
+    const Walk rows = walk.outer();
+    rows.for_each_run(first_row, last_row, [&](const Offsets& at, int64_t count) {
+      for (int64_t j = 0; j < width; ++j)
+        move_items<size>(next + j * size, width * size, from + at[0] + j * step,
+                         rows.inner().stride[0], count);
+      next += count * width * size;
     });
+    walk.for_each_run(last_row * width, last, pack_run);
   });
 }
 

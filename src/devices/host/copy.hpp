@@ -10,14 +10,14 @@ namespace cotan::detail::host {
 /// Calls f with the element size as a std::integral_constant.
 template <class F>
 void with_item_size(int64_t item, const F& f) {
-  constexpr auto kWide = static_cast<int64_t>(kMultiprecisionBytes);
+  static_assert(kMultiprecisionBytes == 32);
   switch (item) {
     case 1: return f(std::integral_constant<int64_t, 1>());
     case 4: return f(std::integral_constant<int64_t, 4>());
     case 8: return f(std::integral_constant<int64_t, 8>());
     case 16: return f(std::integral_constant<int64_t, 16>());
-    case kWide: return f(std::integral_constant<int64_t, kWide>());
-    default: return f(std::integral_constant<int64_t, 2 * kWide>());
+    case 32: return f(std::integral_constant<int64_t, 32>());
+    default: return f(std::integral_constant<int64_t, 64>());
   }
 }
 
@@ -30,6 +30,7 @@ void move_items(std::byte* __restrict to, int64_t to_step, const std::byte* __re
   } else if (count * Item >= 64 && to_step == Item && from_step == 0) {
     for (int64_t i = 0; i < count; ++i) std::memcpy(to + i * Item, from, Item);
   } else {
+#pragma GCC unroll 2
     for (int64_t i = 0; i < count; ++i) std::memcpy(to + i * to_step, from + i * from_step, Item);
   }
 }

@@ -76,6 +76,11 @@ void map_blocks(MapKernel kernel, double work, const Operands& in, std::byte* ou
   });
 }
 
+/// As the cotangent of a sum is.
+bool is_one_number(const Node& x) {
+  return std::ranges::all_of(x.strides, [](int64_t stride) { return stride == 0; });
+}
+
 /// Whether reading x in row-major order would miss the cache at nearly every element.
 bool is_large_permutation(const Node& x) {
   if (x.dense || x.count * item_bytes(x) < kCacheBytes) return false;
@@ -129,8 +134,9 @@ inline void HostBackend::run_map(MapKernel kernel, double work, Inputs inputs,
   for (int i = 0; i < kMostInputs && i < length(inputs); ++i) {
     const Node& in = node(inputs[i]);
     data[i] = in.data;
-    if (in.count != out.count) repeated |= 1U << i;
-    simple &= in.count == out.count ? in.dense : in.count == 1;
+    if (in.count == out.count && in.dense) continue;
+    repeated |= 1U << i;
+    simple &= in.count == 1 || is_one_number(in);
   }
   if (simple) [[likely]]
     return kernel(out.count, out.data, data[0], data[1], data[2], repeated);

@@ -62,6 +62,31 @@ class Reducer {
     }
   }
 
+  /// A block is n > 1 dense rows of `width` elements, `stride` bytes apart, and gives one row.
+  void reduce_block(std::byte* out, const std::byte* x, int64_t n, int64_t stride,
+                    int64_t width) const {
+    const int64_t row = width * item_;
+    if (width == 1 && stride == item_) return reduce_(x, n, 1, 0, out);
+    if (stride == row && row < kNarrowStrip && n * row >= 8 * kNarrowStrip) {
+      // Narrow rows are taken many at a time, to fill the vectors.
+      const int64_t fold = ceil_div(2 * kNarrowStrip, row);
+      const Scratch folded(fold * row);
+      reduce_block(folded.data(), x, n / fold, fold * row, fold * width);
+      if (const int64_t left = n % fold; left != 0)
+        combine(folded.data(), folded.data(), x + (n - left) * row, left * width);
+      return reduce_block(out, folded.data(), fold, row, width);
+    }
+    if (n <= kRowsInSequence && row <= kWidestStrip)
+      return pairwise(out, x, n, stride, width, nullptr);
+    const int64_t strip = std::min(width, kWidestStrip / item_);
+    const Scratch stack(strip * item_ *
+                        static_cast<int>(std::bit_width(static_cast<std::uint64_t>(n))));
+    for (int64_t first = 0; first < width; first += strip) {
+      pairwise(out + first * item_, x + first * item_, n, stride, std::min(strip, width - first),
+               stack.data());
+    }
+  }
+
   /// Combines `times` copies of each element, by doubling.
   void repeat(std::byte* out, int64_t count, int64_t times) const {
     const Scratch once(count * item_);
@@ -121,8 +146,6 @@ class Reducer {
     });
   }
 
-  // Below, a block is n dense rows of `width` elements, `stride` bytes apart, and gives one row.
-
   void reduce_with_threads(std::byte* out, const std::byte* x, int64_t n, int64_t stride,
                            int64_t width) const {
     if (n < kPieces * kRowsInSequence || width * item_ >= kPieces * kWidestStrip) {
@@ -137,30 +160,6 @@ class Reducer {
                    n * (piece + 1) / kPieces - first, stride, width);
     });
     reduce_block(out, partial.data(), kPieces, width * item_, width);
-  }
-
-  void reduce_block(std::byte* out, const std::byte* x, int64_t n, int64_t stride,
-                    int64_t width) const {
-    const int64_t row = width * item_;
-    if (width == 1 && stride == item_) return reduce_(x, n, 1, 0, out);
-    if (stride == row && row < kNarrowStrip && n * row >= 8 * kNarrowStrip) {
-      // Narrow rows are taken many at a time, to fill the vectors.
-      const int64_t fold = ceil_div(2 * kNarrowStrip, row);
-      const Scratch folded(fold * row);
-      reduce_block(folded.data(), x, n / fold, fold * row, fold * width);
-      if (const int64_t left = n % fold; left != 0)
-        combine(folded.data(), folded.data(), x + (n - left) * row, left * width);
-      return reduce_block(out, folded.data(), fold, row, width);
-    }
-    if (n <= kRowsInSequence && row <= kWidestStrip)
-      return pairwise(out, x, n, stride, width, nullptr);
-    const int64_t strip = std::min(width, kWidestStrip / item_);
-    const Scratch stack(strip * item_ *
-                        static_cast<int>(std::bit_width(static_cast<std::uint64_t>(n))));
-    for (int64_t first = 0; first < width; first += strip) {
-      pairwise(out + first * item_, x + first * item_, n, stride, std::min(strip, width - first),
-               stack.data());
-    }
   }
 
   void pairwise(std::byte* out, const std::byte* x, int64_t n, int64_t stride, int64_t width,
@@ -225,12 +224,18 @@ void HostBackend::reduce(ReduceFn fn, const Tensor& x, const Dims& axes, const T
   if (in.count == 0) return fill(out, fn == ReduceFn::prod ? 1 : 0);
   const Kernels& table = kernels(in.dtype);
   const bool trailing = result.count == 1 || axes.empty() || axes[0] + length(axes) == rank(x);
-  if (in.dense && trailing && static_cast<double>(in.count) * table.work < kParallelWork) {
+  const bool small = in.dense && static_cast<double>(in.count) * table.work < kParallelWork;
+  if (small && trailing) {
     const int64_t n = result.count == 1 ? in.count : in.count / result.count;
     return required(entry(table.reductions, fn), "reduce", in.dtype)(in.data, n, result.count, n,
                                                                      result.data);
   }
-  reduce_strided(Reducer(table, fn, in.dtype), in, axes, result);
+  const Reducer reducer(table, fn, in.dtype);
+  if (small && axes.back() + 1 == length(axes) && in.count > result.count) {
+    return reducer.reduce_block(result.data, in.data, in.count / result.count,
+                                result.count * item_bytes(in), result.count);
+  }
+  reduce_strided(reducer, in, axes, result);
 }
 
 }  // namespace cotan::detail::host

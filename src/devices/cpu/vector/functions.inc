@@ -217,7 +217,9 @@ void install_functions(Kernels& table) {
   set(MapFn::asinh, unary<T, mended<V, sleef_asinh<V>, std::asinh, kSquarable>>);
   set(MapFn::acosh, unary<T, mended<V, sleef_acosh<V>, std::acosh, kSquarable>>);
   set(MapFn::atanh, unary<T, mended<V, sleef_atanh<V>, std::atanh, kSquarable>>);
-  set(MapFn::erf, unary<T, mended<V, sleef_erf<V>, std::erf, kSquarable>>);
+  // SLEEF's erf of a few doubles is slower than the C library's.
+  if constexpr (kLanes<T> >= 8)
+    set(MapFn::erf, unary<T, mended<V, sleef_erf<V>, std::erf, kSquarable>>);
 }
 
 }  // namespace
