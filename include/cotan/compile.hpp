@@ -5,6 +5,7 @@
 #include <iosfwd>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "cotan/vmap.hpp"
 
@@ -28,6 +29,18 @@ class Program {
   std::shared_ptr<const detail::Program> program_;
 };
 std::ostream& operator<<(std::ostream& out, const Program& program);
+
+/// Where the time of one call went.
+struct Profile {
+  struct Step {
+    std::string kernel;  ///< the function's name in the source, or empty for a library call
+    std::string ops;
+    double seconds = 0;
+  };
+  std::vector<Step> steps;  ///< in the order in which they ran
+};
+/// A table, one step a line.
+std::ostream& operator<<(std::ostream& out, const Profile& profile);
 
 struct CompileOptions {
   /// Without it, the program runs one instruction at a time.
@@ -62,8 +75,10 @@ struct CompiledResult {
   std::shared_ptr<const void> like;
 };
 std::shared_ptr<ProgramCache> make_program_cache(CompileOptions options);
-CompiledResult run_compiled(ProgramCache& cache, const CompiledCall& call);
-cotan::Program program_for(ProgramCache& cache, const CompiledCall& call);
+CompiledResult run_compiled(ProgramCache& cache, CompiledCall& call);
+cotan::Program program_for(ProgramCache& cache, CompiledCall&& call);
+std::string source_for(ProgramCache& cache, CompiledCall&& call);
+Profile profile_for(ProgramCache& cache, CompiledCall&& call);
 std::int64_t trace_count(const ProgramCache& cache);
 
 /// How an argument that is no tree is kept in a signature: text by its characters, and a
@@ -85,6 +100,12 @@ auto static_value(const T& argument) {
   }
 }
 
+/// Whether moving from a T would move its tensors. Other trees may hold references.
+template <class T>
+inline constexpr bool owns_leaves = std::is_same_v<T, Tensor>;
+template <class T>
+inline constexpr bool owns_leaves<std::vector<T>> = owns_leaves<T>;
+
 template <class F, class... Args>
 class TypedCall final : public CompiledCall {
  public:
@@ -97,6 +118,13 @@ class TypedCall final : public CompiledCall {
     type = &tag;
     leaves = flatten(arguments_.trees());
     describe(arguments_.trees(), structure);
+  }
+
+  /// Leaves this call's own list as the only holder of the tensors in rvalue arguments.
+  template <class... Given>
+  void take_over(Given&&... given) {
+    arguments_.drop_leaves();
+    (drop_leaves<Given>(given), ...);
   }
 
   std::shared_ptr<const void> keep_statics() const override {
@@ -112,6 +140,11 @@ class TypedCall final : public CompiledCall {
   }
 
  private:
+  template <class T>
+  static void drop_leaves([[maybe_unused]] T& argument) {
+    if constexpr (owns_leaves<T>) take_leaves(argument);
+  }
+
   using Statics = std::tuple<decltype(static_value(std::declval<const Args&>()))...>;
   const F& f_;
   Arguments<Args...> arguments_;
@@ -127,10 +160,14 @@ class Compiled {
   Compiled(F f, CompileOptions options)
       : f_(std::move(f)), cache_(detail::make_program_cache(options)) {}
 
+  /// A Tensor or Tensors passed as an rvalue is moved from, and a result may take its memory.
   template <class... Args>
-  detail::ResultOf<F, Args...> operator()(const Args&... args) const {
-    const auto result = detail::run_compiled(*cache_, detail::TypedCall<F, Args...>(f_, args...));
-    return detail::unflatten(*static_cast<const detail::ResultOf<F, Args...>*>(result.like.get()),
+  detail::ResultOf<F, std::remove_cvref_t<Args>...> operator()(Args&&... args) const {
+    using Call = detail::TypedCall<F, std::remove_cvref_t<Args>...>;
+    Call call(f_, args...);
+    if constexpr ((detail::owns_leaves<Args> || ...)) call.take_over(std::forward<Args>(args)...);
+    const auto result = detail::run_compiled(*cache_, call);
+    return detail::unflatten(*static_cast<const typename Call::Y*>(result.like.get()),
                              result.leaves);
   }
 
@@ -138,6 +175,16 @@ class Compiled {
   template <class... Args>
   Program program(const Args&... args) const {
     return detail::program_for(*cache_, detail::TypedCall<F, Args...>(f_, args...));
+  }
+  /// The C source of that program's kernels; empty if it has none.
+  template <class... Args>
+  std::string source(const Args&... args) const {
+    return detail::source_for(*cache_, detail::TypedCall<F, Args...>(f_, args...));
+  }
+  /// Times each step of one call, after another that warms it up.
+  template <class... Args>
+  Profile profile(const Args&... args) const {
+    return detail::profile_for(*cache_, detail::TypedCall<F, Args...>(f_, args...));
   }
   /// How often f has been traced.
   std::int64_t trace_count() const { return detail::trace_count(*cache_); }
@@ -148,8 +195,8 @@ class Compiled {
 };
 
 /// Traces f once for each signature (the structure, shapes, dtypes and devices of the trees, and
-/// the values of the other arguments) and runs the optimised program. What f captures is frozen by
-/// the trace, unless an outer transform tracks it.
+/// the values of the other arguments) and runs it as fused machine code. What f captures is frozen
+/// by the trace, unless an outer transform tracks it.
 template <class F>
 [[nodiscard]] Compiled<F> compile(F f, CompileOptions options = {}) {
   return {std::move(f), options};

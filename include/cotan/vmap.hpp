@@ -37,6 +37,8 @@ class Arguments {
 
   explicit Arguments(const Args&... args) : args_(args...), trees_(slot(args)...) {}
   const Trees& trees() const { return trees_; }
+  /// Keeps only the trees' structure.
+  void drop_leaves() { take_leaves(trees_); }
 
   template <class F>
   decltype(auto) call(const F& f, const Trees& trees) const {

@@ -7,6 +7,7 @@
 #include <unordered_set>
 
 #include "ad/op.hpp"
+#include "ad/trace.hpp"
 #include "cotan/elementwise.hpp"
 #include "cotan/reduction.hpp"
 
@@ -102,6 +103,44 @@ void renumber(Program& program) {
   program.slots = std::move(slots);
 }
 
+bool is_expandable(const Program& program, const Instruction& instruction) {
+  // A formula may treat an empty operand apart, or a C++ number differently once it is traced.
+  return instruction.op->meaning(instruction.attrs).kind == Meaning::Kind::formula &&
+         std::ranges::none_of(instruction.operands, [&](int slot) {
+           const Spec& operand = program.slots[slot].spec;
+           return operand.weak || contains(operand.shape, 0);
+         });
+}
+
+// Appends `from` to `to`, where its inputs are these slots, and gives its outputs' slots there.
+Slots append_expanded(const Program& from, const Slots& inputs, Program& to) {
+  std::vector<int> number(from.slots.size(), -1);
+  for (std::size_t i = 0; i < inputs.size(); ++i) number[from.inputs[i]] = inputs[i];
+  const auto renamed = [&](Slots slots) {
+    for (int& slot : slots) {
+      if (number[slot] < 0)
+        number[slot] = to.add_slot(from.slots[slot].spec, from.slots[slot].constant);
+      slot = number[slot];
+    }
+    return slots;
+  };
+  for (const Instruction& instruction : from.instructions) {
+    const Slots operands = renamed(instruction.operands);
+    if (!is_expandable(from, instruction)) {
+      to.instructions.push_back(
+          {instruction.op, instruction.attrs, operands, renamed(instruction.results)});
+      continue;
+    }
+    Specs specs;
+    for (const int slot : operands) specs.push_back(to.slots[slot].spec);
+    const Trace formula = trace(
+        "compile",
+        [&](const TensorList& x) { return instruction.op->evaluate(x, instruction.attrs); }, specs);
+    number[instruction.results[0]] = append_expanded(formula.program, operands, to)[0];
+  }
+  return renamed(from.outputs);
+}
+
 bool same_value(const Program::Value& a, const Program::Value& b) {
   if (!(a.spec == b.spec) || a.constant.defined() != b.constant.defined()) return false;
   return same_node(a.constant, b.constant) ||
@@ -115,6 +154,15 @@ Program optimized(Program program) {
   drop_dead_code(program);
   renumber(program);
   return program;
+}
+
+const Program& Expansions::of(const Program& program) {
+  if (const auto known = expanded_.find(&program); known != expanded_.end()) return known->second;
+  Program whole;
+  for (const int slot : program.inputs)
+    whole.inputs.push_back(whole.add_slot(program.slots[slot].spec));
+  whole.outputs = append_expanded(program, whole.inputs, whole);
+  return expanded_[&program] = optimized(std::move(whole));
 }
 
 bool same_program(const Program& a, const Program& b) {

@@ -1,10 +1,11 @@
-// A Program as text and as a graph.
+// A Program as text and as a graph, and a Profile as a table.
 
 #include <algorithm>
+#include <iomanip>
 
 #include "ad/op.hpp"
 #include "cotan/compile.hpp"
-#include "ir/program.hpp"
+#include "ir/control_flow.hpp"
 
 namespace cotan {
 namespace detail {
@@ -43,6 +44,22 @@ std::string listed(const Program& program, const Slots& slots, bool with_specs) 
   return written;
 }
 
+// A sub-program follows its instruction, further in, and numbers its own slots.
+std::string listing(const Program& program, const std::string& indent) {
+  std::string written = indent + "program(" + listed(program, program.inputs, true) + ")\n";
+  for (const Instruction& instruction : program.instructions) {
+    written +=
+        text(indent, "  ", listed(program, instruction.results, true), " = ",
+             instruction.op->label(instruction.attrs), '(',
+             listed(program, instruction.operands, false), ')', attributes_of(instruction), '\n');
+    if (const ControlFlow* flow = control_flow_of(instruction)) {
+      for (const Program& sub_program : flow->programs)
+        written += listing(sub_program, indent + "    ");
+    }
+  }
+  return written + indent + "  return " + listed(program, program.outputs, false) + '\n';
+}
+
 // Users name their own ops, and Graphviz gives meaning to backslashes and to entities.
 std::string dot_string(std::string_view label) {
   std::string quoted = "\"";
@@ -61,22 +78,11 @@ std::string dot_string(std::string_view label) {
 }  // namespace
 }  // namespace detail
 
-using detail::attributes_of, detail::dot_string, detail::Instruction, detail::length,
-    detail::listed, detail::name_of, detail::text;
+using detail::dot_string, detail::Instruction, detail::length, detail::name_of, detail::text;
 
 std::size_t Program::instruction_count() const { return program_->instructions.size(); }
 
-std::string Program::to_string() const {
-  const detail::Program& program = *program_;
-  std::string written = "program(" + listed(program, program.inputs, true) + ")\n";
-  for (const Instruction& instruction : program.instructions) {
-    written +=
-        text("  ", listed(program, instruction.results, true), " = ",
-             instruction.op->label(instruction.attrs), '(',
-             listed(program, instruction.operands, false), ')', attributes_of(instruction), '\n');
-  }
-  return written + "  return " + listed(program, program.outputs, false) + '\n';
-}
+std::string Program::to_string() const { return detail::listing(*program_, ""); }
 
 std::string Program::to_dot() const {
   const detail::Program& program = *program_;
@@ -109,6 +115,15 @@ std::string Program::to_dot() const {
 
 std::ostream& operator<<(std::ostream& out, const Program& program) {
   return out << program.to_string();
+}
+
+std::ostream& operator<<(std::ostream& out, const Profile& profile) {
+  out << "        us  kernel   ops\n";
+  for (const auto& [kernel, ops, seconds] : profile.steps) {
+    out << text(std::fixed, std::setprecision(1), std::setw(10), 1e6 * seconds, "  ", std::left,
+                std::setw(9), kernel.empty() ? "library" : kernel, ops, '\n');
+  }
+  return out;
 }
 
 }  // namespace cotan

@@ -11,7 +11,7 @@
 #include "ad/finite_check.hpp"
 #include "ad/level.hpp"
 #include "ad/trace.hpp"
-#include "compile/interpreter.hpp"
+#include "compile/executor.hpp"
 #include "compile/passes.hpp"
 
 namespace cotan::detail {
@@ -19,13 +19,44 @@ namespace {
 
 constexpr std::size_t kMostPrograms = 64;
 
+/// A program, whose kernels are built when it first meets plain arguments.
+class Runnable {
+ public:
+  Runnable(Program program, bool fuse) : interpreter_(std::move(program)), fuse_(fuse) {}
+
+  const std::shared_ptr<const Program>& program() const { return interpreter_.program(); }
+
+  /// Null if the program is not to be fused.
+  const Executor* executor() const {
+    if (!fuse_) return nullptr;
+    const std::scoped_lock lock(mutex_);
+    if (!executor_) executor_.emplace(*program());
+    return &*executor_;
+  }
+
+  /// It may take the inputs out of the list, but not if a guard fails.
+  RunResult run(TensorList& inputs) const {
+    for (Tensor& input : inputs) {
+      if (!is_plain(input)) input = Tensor(settled(input));
+    }
+    const Executor* fused = std::ranges::all_of(inputs, is_plain) ? executor() : nullptr;
+    return fused != nullptr ? fused->run(inputs) : interpreter_.run(inputs);
+  }
+
+ private:
+  Interpreter interpreter_;
+  bool fuse_;
+  mutable std::mutex mutex_;
+  mutable std::optional<Executor> executor_;
+};
+
 struct Path {
   const void* type;
   Structure structure;
   Specs specs;
   std::shared_ptr<const void> statics, result_like;
   Dims decisions;
-  Interpreter interpreter;
+  Runnable runnable;
 
   bool fits(const CompiledCall& call, const Dims& first_decisions) const {
     return type == call.type && structure == call.structure &&
@@ -44,19 +75,18 @@ class ProgramCache {
  public:
   explicit ProgramCache(CompileOptions options) : options_(options) {}
 
-  std::pair<SharedPath, TensorList> run(const CompiledCall& call) {
+  std::pair<SharedPath, TensorList> run(CompiledCall& call) {
     if (!options_.verify) {
       Dims known;
       while (const SharedPath path = find(call, known)) {
-        RunResult result = path->interpreter.run(call.leaves);
+        RunResult result = path->runnable.run(call.leaves);
         if (result.completed) return {path, std::move(result.outputs)};
         if (result.decisions.size() <= known.size()) throw_unstable_branch();
         known = std::move(result.decisions);
       }
     }
-    TensorList inputs = call.leaves;
-    const SharedPath path = trace_path(call, inputs);
-    RunResult result = path->interpreter.run(inputs);
+    const SharedPath path = trace_path(call);
+    RunResult result = path->runnable.run(call.leaves);
     if (!result.completed) throw_unstable_branch();
     return {path, std::move(result.outputs)};
   }
@@ -79,9 +109,9 @@ class ProgramCache {
     return paths_.front();
   }
 
-  // Appends the captured tensors to the inputs. They differ from call to call, so a program that
+  // Appends the captured tensors to the leaves. They differ from call to call, so a program that
   // has any is not kept.
-  SharedPath trace_path(const CompiledCall& call, TensorList& inputs) {
+  SharedPath trace_path(CompiledCall& call) {
     std::shared_ptr<const void> result_like;
     Trace traced = trace_with_guards(
         "compile", [&](const TensorList& x) { return call.invoke(x, result_like); }, call.leaves);
@@ -91,20 +121,19 @@ class ProgramCache {
     for (const Instruction& instruction : program.instructions) {
       if (instruction.op == &guard_op()) decisions.push_back(instruction.attrs.mode);
     }
-    auto path = std::make_shared<const Path>(Path{call.type, call.structure, specs_of(call.leaves),
-                                                  call.keep_statics(), result_like, decisions,
-                                                  Interpreter(std::move(program))});
-    inputs.append(traced.captures.begin(), traced.captures.end());
+    SharedPath path(new Path{call.type, call.structure, specs_of(call.leaves), call.keep_statics(),
+                             result_like, decisions, Runnable(std::move(program), options_.fuse)});
+    call.leaves.append(traced.captures.begin(), traced.captures.end());
     if (!traced.captures.empty()) return path;
 
     if (const SharedPath earlier = find(call, decisions)) {
       if (options_.verify &&
-          !same_program(*earlier->interpreter.program(), *path->interpreter.program())) {
+          !same_program(*earlier->runnable.program(), *path->runnable.program())) {
         fail<TraceError>(
             "compile: something that the function captures has changed since it was traced; pass "
             "it as an argument, or compile again");
       }
-      return path;
+      return earlier;
     }
     const std::scoped_lock lock(mutex_);
     paths_.push_front(path);
@@ -122,7 +151,7 @@ std::shared_ptr<ProgramCache> make_program_cache(CompileOptions options) {
   return std::make_shared<ProgramCache>(options);
 }
 
-CompiledResult run_compiled(ProgramCache& cache, const CompiledCall& call) {
+CompiledResult run_compiled(ProgramCache& cache, CompiledCall& call) {
   CompiledResult result;
   if (checking_finite) {
     // A program no longer knows which rule an instruction came from.
@@ -133,8 +162,30 @@ CompiledResult run_compiled(ProgramCache& cache, const CompiledCall& call) {
   return {std::move(outputs), path->result_like};
 }
 
-cotan::Program program_for(ProgramCache& cache, const CompiledCall& call) {
-  return cotan::Program(cache.run(call).first->interpreter.program());
+cotan::Program program_for(ProgramCache& cache, CompiledCall&& call) {
+  return cotan::Program(cache.run(call).first->runnable.program());
+}
+
+std::string source_for(ProgramCache& cache, CompiledCall&& call) {
+  const SharedPath path = cache.run(call).first;
+  const Executor* executor = path->runnable.executor();
+  return executor == nullptr ? std::string() : executor->source();
+}
+
+Profile profile_for(ProgramCache& cache, CompiledCall&& call) {
+  const TensorList arguments = call.leaves;
+  const SharedPath path = cache.run(call).first;
+  const Executor* executor = path->runnable.executor();
+  if (executor == nullptr || call.leaves.size() != arguments.size() ||
+      !std::ranges::all_of(arguments, is_plain)) {
+    fail<UnsupportedError>(
+        "profile: this call runs unfused, since fuse is off or an outer transform tracks its "
+        "tensors");
+  }
+  Profile profile;
+  call.leaves = arguments;
+  executor->run(call.leaves, &profile);
+  return profile;
 }
 
 int64_t trace_count(const ProgramCache& cache) { return cache.trace_count(); }

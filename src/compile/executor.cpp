@@ -1,0 +1,243 @@
+#include "compile/executor.hpp"
+
+#include <algorithm>
+#include <chrono>
+
+#include "ad/basics.hpp"
+#include "ad/level.hpp"
+#include "compile/loop_builder.hpp"
+#include "compile/routine_builder.hpp"
+#include "cotan/structure.hpp"
+#include "devices/codegen/generator.hpp"
+#include "devices/codegen/launch.hpp"
+#include "ir/control_flow.hpp"
+
+namespace cotan::detail {
+namespace {
+
+/// What a program and its sub-programs share while they are planned.
+struct Workshop {
+  /// Null if there is no compiler. A program without kernels never looks for one.
+  codegen::Generator* generator() {
+    if (toolchain == nullptr) {
+      toolchain = codegen::Toolchain::find();
+      if (toolchain != nullptr) code.emplace(toolchain->dialect());
+    }
+    return code ? &*code : nullptr;
+  }
+
+  Expansions expansions;
+  const codegen::Toolchain* toolchain = nullptr;
+  std::optional<codegen::Generator> code;
+};
+
+// The library does one op as well as a kernel would, and without waiting for the compiler.
+bool is_worth_fusing(const Program& part) {
+  int ops = 0;
+  for (const Instruction& instruction : part.instructions) {
+    if (control_flow_of(instruction) != nullptr) return true;
+    if (!is_view(instruction)) ++ops;
+  }
+  return ops > 1;
+}
+
+std::string ops_of(const Program& part) {
+  std::vector<std::pair<std::string, int>> counts;
+  for (const Instruction& instruction : part.instructions) {
+    const std::string label = instruction.op->label(instruction.attrs);
+    const auto known = std::ranges::find(counts, label, &std::pair<std::string, int>::first);
+    ++(known == counts.end() ? counts.emplace_back(label, 0) : *known).second;
+  }
+  std::string list;
+  for (const auto& [label, count] : counts)
+    list += text(list.empty() ? "" : ", ", count > 1 ? text(count, ' ') : "", label);
+  return list;
+}
+
+}  // namespace
+
+class Plan {
+ public:
+  Plan(const Program& traced, Workshop& workshop) {
+    const Program& program = workshop.expansions.of(traced);
+    const Placement placement(program, workshop.expansions);
+    // Most slots live only inside kernels, so a run holds just the others, in registers.
+    std::vector<int> numbers(program.slots.size(), -1);
+    const auto registers_of = [&](Slots slots) {
+      for (int& slot : slots) {
+        if (numbers[slot] < 0) {
+          numbers[slot] = length(registers_);
+          registers_.push_back(program.slots[slot].constant);
+        }
+        slot = numbers[slot];
+      }
+      return slots;
+    };
+    inputs_ = registers_of(program.inputs);
+    for (const Segment& segment : schedule(placement)) {
+      Step& step = steps_.emplace_back(
+          Step{registers_of(segment.inputs), registers_of(segment.outputs),
+               registers_of(segment.dead), Interpreter(program_of(program, segment))});
+      if (segment.kind == Segment::Kind::library) {
+        const Instruction& instruction = program.instructions[segment.instructions[0]];
+        has_guards_ |= instruction.op == &guard_op();
+        if (const ControlFlow* flow = control_flow_of(instruction)) {
+          for (const Program& sub_program : flow->programs)
+            step.sub_plans.emplace_back(sub_program, workshop);
+        }
+        // In the instruction's own order, with its constants and its unused results.
+        step.alone = &step.part().instructions[0];
+        step.inputs = registers_of(instruction.operands);
+        step.outputs = registers_of(instruction.results);
+        for (const int slot : instruction.results) {
+          if (std::ranges::count(segment.outputs, slot) == 0) step.dead.push_back(numbers[slot]);
+        }
+      } else if (is_worth_fusing(step.part()) && workshop.generator() != nullptr) {
+        generate(step, placement, segment, workshop);
+      }
+    }
+    outputs_ = registers_of(program.outputs);
+  }
+
+  void link(const codegen::Library& library) {
+    for (Step& step : steps_) {
+      if (!step.symbol.name.empty())
+        step.function = {library.symbol(step.symbol.name), step.symbol.local_bytes};
+      for (Plan& sub_plan : step.sub_plans) sub_plan.link(library);
+    }
+  }
+
+  RunResult run(TensorList& inputs, Profile* profile) const {
+    TensorList values = registers_;
+    for (std::size_t i = 0; i < inputs.size(); ++i)
+      values[inputs_[i]] = has_guards_ ? inputs[i] : std::move(inputs[i]);
+    RunResult result;
+    for (const Step& step : steps_) {
+      using Clock = std::chrono::steady_clock;
+      const auto start = profile != nullptr ? Clock::now() : Clock::time_point();
+      TensorList operands;
+      for (const int input : step.inputs) operands.push_back(values[input]);
+      for (const int dead : step.dead) values[dead] = Tensor();
+      if (step.alone != nullptr && step.alone->op == &guard_op()) {
+        result.decisions.push_back(decide(operands[0]));
+        result.completed = result.decisions.back() == step.alone->attrs.mode;
+        if (!result.completed) return result;
+        continue;
+      }
+      TensorList results = step.run(operands);
+      for (std::size_t i = 0; i < results.size(); ++i)
+        values[step.outputs[i]] = std::move(results[i]);
+      for (const int dead : step.dead) values[dead] = Tensor();
+      if (profile != nullptr) {
+        const std::chrono::duration<double> time = Clock::now() - start;
+        profile->steps.push_back({step.function.address != nullptr ? step.symbol.name : "",
+                                  ops_of(step.part()), time.count()});
+      }
+    }
+    for (const int output : outputs_) result.outputs.push_back(values[output]);
+    return result;
+  }
+
+ private:
+  struct Step {
+    Slots inputs, outputs, dead;
+    Interpreter unfused;
+    const Instruction* alone = nullptr;
+    std::vector<Plan> sub_plans = {};
+
+    codegen::Symbol symbol = {};
+    codegen::Function function = {};
+    std::optional<LoopKernel> loop = {};
+    TensorList constants = {};
+    /// For each output, the inputs whose memory it may take.
+    std::vector<Slots> donors = {};
+
+    const Program& part() const { return *unfused.program(); }
+
+    TensorList run(TensorList& operands) const {
+      if (!sub_plans.empty()) {
+        return control_flow_of(*alone)->drive(operands, [&](int i, Inputs given) {
+          TensorList own(given.begin(), given.end());
+          return sub_plans[i].run(own, nullptr).outputs;
+        });
+      }
+      if (alone != nullptr) return dispatch(*alone->op, operands, alone->attrs);
+      // A user's op may have brought in a tensor of some level, by a capture.
+      if (function.address != nullptr && std::ranges::all_of(operands, is_plain)) {
+        TensorList results = allocate_results(operands);
+        if (run_kernel(operands, results)) return results;
+      }
+      // This raises the error that stopped a routine, if there is one.
+      return unfused.run(Inputs(operands).first(inputs.size())).outputs;
+    }
+
+    TensorList allocate_results(const TensorList& operands) const {
+      TensorList results;
+      for (std::size_t i = 0; i < outputs.size(); ++i) {
+        const Spec& spec = part().slots[part().outputs[i]].spec;
+        const int* donor = std::ranges::find_if(donors[i], [&](int input) {
+          return owns_alone(operands[input]) && node(operands[input]).dense;
+        });
+        results.push_back(donor != donors[i].end() ? operands[*donor]
+                                                   : allocate_on_host(spec.shape, spec.dtype));
+        Access::node(results.back()).weak = spec.weak;
+      }
+      return results;
+    }
+
+    bool run_kernel(TensorList& operands, const TensorList& results) const {
+      operands.append(constants.begin(), constants.end());
+      if (loop) {
+        codegen::launch(*loop, function, operands, results);
+        return true;
+      }
+      for (Tensor& operand : operands) {
+        if (!node(operand).dense) operand = contiguous(operand);
+      }
+      return codegen::call(function, operands, results);
+    }
+  };
+
+  static void generate(Step& step, const Placement& placement, const Segment& segment,
+                       Workshop& workshop) {
+    codegen::Generator& generator = *workshop.generator();
+    step.donors.resize(segment.outputs.size());
+    if (segment.kind == Segment::Kind::routine) {
+      step.symbol = generator.add(
+          build_routine(step.part(), generator.lanes(), workshop.expansions, step.constants));
+      return;
+    }
+    step.loop = build_loop(placement, segment, step.constants);
+    step.symbol = generator.add(*step.loop);
+    const auto& slots = placement.program.slots;
+    for (int output = 0; output < length(segment.outputs); ++output) {
+      for (int input = 0; input < length(segment.inputs); ++input) {
+        if (slots[segment.inputs[input]].spec == slots[segment.outputs[output]].spec &&
+            can_overwrite(*step.loop, input, output))
+          step.donors[output].push_back(input);
+      }
+    }
+  }
+
+  TensorList registers_;  // at the start of a run, when they hold only the constants
+  Slots inputs_, outputs_;
+  std::vector<Step> steps_;
+  bool has_guards_ = false;
+};
+
+Executor::Executor(const Program& program) {
+  Workshop workshop;
+  plan_ = std::make_unique<Plan>(program, workshop);
+  if (!workshop.code) return;
+  source_ = workshop.code->source();
+  library_ = workshop.toolchain->build(source_);
+  if (library_) plan_->link(library_);
+}
+
+Executor::~Executor() = default;
+
+RunResult Executor::run(TensorList& inputs, Profile* profile) const {
+  return plan_->run(inputs, profile);
+}
+
+}  // namespace cotan::detail

@@ -1,0 +1,20 @@
+// Work on small tensors, with its loops and branches, as a routine.
+#pragma once
+
+#include "compile/indexing.hpp"
+#include "compile/passes.hpp"
+
+namespace cotan::detail {
+
+inline bool is_small(const Program& program, int slot) { return count_at(program, slot) <= 64; }
+
+/// Roughly how many terms the instruction takes in a routine, if it can be in one.
+std::optional<int64_t> routine_size(const Program& program, const Instruction& instruction,
+                                    Expansions& expansions);
+
+/// The routine's arguments are the program's outputs, then its inputs, and then the tensors that
+/// this appends to `constants`.
+Routine build_routine(const Program& program, int lanes, Expansions& expansions,
+                      TensorList& constants);
+
+}  // namespace cotan::detail
