@@ -14,6 +14,7 @@ foreach(folder IN LISTS folders)
   target_compile_definitions(${folder}_tests PRIVATE COTAN_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
   target_link_libraries(${folder}_tests PRIVATE cotan::cotan $<TARGET_NAME_IF_EXISTS:cotan::gradcheck> GTest::gtest_main)
   add_test(NAME ${folder} COMMAND ${folder}_tests --gtest_brief=1)
+  set_tests_properties(${folder} PROPERTIES ENVIRONMENT COTAN_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/code_cache)
 endforeach()
 
 target_link_libraries(examples_tests PRIVATE gaussian_process_model hidden_markov_model)

@@ -73,8 +73,8 @@ ct::optim::Result<Tensor> fit(const Series& data, std::ostream* progress) {
     if (!std::exchange(first, false) && progress != nullptr)
       *progress << "Again, from a start scaled to the data:\n";
     try {
-      const auto found =
-          ct::optim::minimize(loss, log(start), {.value_tolerance = 1e-9, .progress = progress});
+      const auto found = ct::optim::minimize(
+          loss, log(start), {.value_tolerance = 1e-9, .compile = true, .progress = progress});
       if (std::isfinite(found.value) && (!best || found.value < best->value)) best = found;
     } catch (const ct::NumericError& error) {
       if (progress != nullptr) *progress << "This start does not work: " << error.what() << '\n';

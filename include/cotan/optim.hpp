@@ -54,6 +54,8 @@ struct MinimizeOptions {
   /// or by no more than its last digit.
   double value_tolerance = 0;
   int memory = 20;  ///< the number of past steps that L-BFGS learns from
+  /// Runs f and its gradient through compile(), so f is traced, not called at every point.
+  bool compile = false;
   std::function<Action(const Progress&)> callback = {};
   std::ostream* progress = nullptr;  ///< gets a line about twice a second, and one at the end
 };

@@ -97,7 +97,7 @@ optim::Result<TensorList> minimize_leaves(FunctionRef<Tensor(const TensorList&)>
   require_at_least("gradient_tolerance", options.gradient_tolerance, 0);
   require_at_least("value_tolerance", options.value_tolerance, 0);
   require_at_least("memory", options.memory, 1);
-  Objective objective(f, start);
+  Objective objective(f, start, options.compile);
   Monitor monitor(objective, options, objective.at_start());
   return monitor.finish(run_lbfgs(objective, monitor, options.memory));
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/fail.hpp"
+#include "cotan/compile.hpp"
 #include "cotan/derivatives.hpp"
 #include "cotan/elementwise.hpp"
 #include "cotan/reduction.hpp"
@@ -13,7 +14,8 @@ double real_inner(const Tensor& a, const Tensor& b) { return sum(real(conj(a) * 
 
 double max_norm(const Tensor& x) { return x.size() == 0 ? 0 : max(abs(x)).item(); }
 
-Objective::Objective(FunctionRef<Tensor(const TensorList&)> f, const TensorList& start)
+Objective::Objective(FunctionRef<Tensor(const TensorList&)> f, const TensorList& start,
+                     bool compiles)
     : f_(f), start_(start), epsilon_(cotan::epsilon(DType::f64)) {
   for (const Tensor& leaf : start) {
     if (!is_inexact(leaf.dtype())) continue;
@@ -25,6 +27,12 @@ Objective::Objective(FunctionRef<Tensor(const TensorList&)> f, const TensorList&
         "minimize: the start has nothing to vary, since no leaf is floating point; "
         "write 1.0 for 1, or use astype");
   }
+  both_ = [this](const Tensor& x) {
+    const auto [value, gradient] = value_and_grad(
+        [&](const TensorList& free) { return f_(with_fixed(free)); })(unravel(x, free_));
+    return std::pair<Tensor, Tensor>{value, ravel(gradient)};
+  };
+  if (compiles) both_ = compile(both_);
 }
 
 Point Objective::at_start() { return at(ravel(free_)); }
@@ -41,9 +49,7 @@ TensorList Objective::leaves(const Tensor& x) const { return with_fixed(unravel(
 
 Point Objective::at(const Tensor& x) {
   ++evaluations_;
-  const auto [value, gradient] = value_and_grad(
-      [&](const TensorList& free) { return f_(with_fixed(free)); })(unravel(x, free_));
-  const Tensor flat = ravel(gradient);
+  const auto [value, flat] = both_(x);
   return {x, flat, value.item(), max_norm(flat)};
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cmath>
+#include <functional>
 
 #include "cotan/detail/function_ref.hpp"
 #include "cotan/tensor.hpp"
@@ -23,7 +24,10 @@ struct Point {
 
 class Objective {
  public:
-  Objective(FunctionRef<Tensor(const TensorList&)> f, const TensorList& start);
+  Objective(FunctionRef<Tensor(const TensorList&)> f, const TensorList& start,
+            bool compiles = false);
+  Objective(const Objective&) = delete;
+  Objective& operator=(const Objective&) = delete;
 
   Point at_start();
   /// A NumericError from f gives a point that is not finite.
@@ -40,6 +44,8 @@ class Objective {
   TensorList with_fixed(const TensorList& free) const;
 
   FunctionRef<Tensor(const TensorList&)> f_;
+  /// The value and the gradient at a vector.
+  std::function<std::pair<Tensor, Tensor>(const Tensor&)> both_;
   TensorList start_, free_;
   double epsilon_;
   int evaluations_ = 0;

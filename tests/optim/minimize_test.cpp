@@ -32,6 +32,18 @@ TEST(Minimize, SolvesRosenbrockInFewEvaluations) {
   EXPECT_TRUE(allclose(minimize(banana, zeros({100})).x, ones({100}), 1e-7));
 }
 
+TEST(Minimize, CanCompileItsObjective) {
+  int calls = 0;
+  const auto counted = [&](In x) {
+    ++calls;
+    return rosenbrock(x);
+  };
+  const auto fit = minimize(counted, zeros({100}), {.compile = true});
+  EXPECT_TRUE(fit.converged);
+  EXPECT_TRUE(allclose(fit.x, ones({100}), 1e-7));
+  EXPECT_EQ(calls, 1);
+}
+
 TEST(Minimize, DoesNotDependOnUnitsOrOffsets) {
   for (const double y_unit : {1e-200, 1e-12, 1e12, 1e200}) {
     for (const double x_unit : {1e-9, 1.0, 1e9}) {
