@@ -52,7 +52,7 @@ class RoutineBuilder {
     Frame frame{program};
     for (int i = 0; i < length(outputs); ++i) frame.homes[program.outputs[i]] = outputs[i].place;
     run(frame, inputs);
-    for (const auto [slot, place] : frame.homes) {
+    for (const auto& [slot, place] : frame.homes) {
       if (frame.values[slot].place != place) lanes_.assign({{place, elements_of(frame, slot)}});
     }
     routine_.terms = std::move(lanes_).finish();

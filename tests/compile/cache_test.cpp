@@ -1,0 +1,145 @@
+// Whatever goes wrong with the compiler or the cache, the result is right, with one warning.
+
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <fstream>
+
+#include "compile/support.hpp"
+
+namespace cotan {
+namespace {
+
+namespace fs = std::filesystem;
+
+class CodeCache : public CompileTest {
+ protected:
+  // Each variant has its own machine code, which is unloaded on return.
+  static bool computes(int variant) {
+    const auto f = [=](In x) {
+      Tensor y = x;
+      for (int i = 0; i <= variant; ++i) y = y * x + 1;
+      return y;
+    };
+    const Tensor x = linspace(0, 1, 100);
+    return agree({compile(f)(x)}, {f(x)});
+  }
+
+  static std::string warnings_of_two_programs() {
+    testing::internal::CaptureStderr();
+    const bool right = computes(0) && computes(1);
+    std::string written = testing::internal::GetCapturedStderr();
+    EXPECT_TRUE(right);
+    return written;
+  }
+
+  static void expect_one_warning(const std::string& cause) {
+    const std::string written = warnings_of_two_programs();
+    EXPECT_EQ(std::ranges::count(written, '\n'), 1) << written;
+    EXPECT_NE(written.find(cause), std::string::npos) << written;
+  }
+
+  std::vector<fs::path> entries() const { return {fs::directory_iterator(cache_), {}}; }
+
+  // A compiler that runs `on_build` before each build. Its name would not survive a shell.
+  std::string compiler_that(const std::string& on_build) const {
+    const fs::path path = scratch_ / "a c;c";
+    std::ofstream(path) << "#!/bin/sh\ncase \"$*\" in *-shared*) " << on_build
+                        << ";; esac\nexec cc \"$@\"\n";
+    fs::permissions(path, fs::perms::owner_all);
+    return path;
+  }
+};
+
+TEST_F(CodeCache, BuildsEachProgramOnceIntoAPrivateFolder) {
+  const Variable compiler("COTAN_CC", compiler_that("printf x >> \"$0.builds\""));
+  for (int round = 0; round < 2; ++round) EXPECT_EQ(warnings_of_two_programs(), "");
+  EXPECT_EQ(fs::file_size(scratch_ / "a c;c.builds"), 2U);
+  EXPECT_EQ(entries().size(), 2U);
+  EXPECT_EQ(fs::status(cache_).permissions(), fs::perms::owner_all);
+}
+
+TEST_F(CodeCache, WorksWithoutACompiler) {
+  const Variable compiler("COTAN_CC", scratch_ / "missing");
+  expect_one_warning("No such file");
+}
+
+TEST_F(CodeCache, WorksWithAFailingCompiler) {
+  const Variable compiler("COTAN_CC", compiler_that("echo out of order; exit 1"));
+  expect_one_warning("out of order");
+}
+
+TEST_F(CodeCache, WorksWithACompilerThatWritesNothing) {
+  const Variable compiler("COTAN_CC", compiler_that("exit 0"));
+  expect_one_warning("unfused");
+}
+
+TEST_F(CodeCache, WorksWhereTheFolderCannotBeMade) {
+  std::ofstream(cache_) << "a file";
+  expect_one_warning("not a folder");
+}
+
+TEST_F(CodeCache, WorksWithAReadOnlyFolder) {
+  if (geteuid() == 0) GTEST_SKIP() << "root can write anywhere";
+  fs::create_directory(cache_);
+  fs::permissions(cache_, fs::perms::owner_read | fs::perms::owner_exec);
+  expect_one_warning("cannot be written");
+}
+
+// The same path as a full disk takes.
+TEST_F(CodeCache, WorksWhereAnEntryCannotBeWritten) {
+  ASSERT_TRUE(computes(0) && computes(1));
+  for (const fs::path& entry : entries()) {
+    fs::remove(entry);
+    fs::create_directory(entry);
+  }
+  expect_one_warning("cannot be");
+  EXPECT_EQ(entries().size(), 2U);
+}
+
+TEST_F(CodeCache, ShunsAFolderThatOthersCanWriteTo) {
+  fs::create_directory(cache_);
+  fs::permissions(cache_, fs::perms::all);
+  expect_one_warning("other users");
+  EXPECT_TRUE(entries().empty());
+}
+
+TEST_F(CodeCache, RebuildsDamagedEntries) {
+  ASSERT_TRUE(computes(0) && computes(1));
+  const std::vector<fs::path> files = entries();
+  const std::uintmax_t size = fs::file_size(files[0]);
+  fs::resize_file(files[0], size / 2);
+  std::fstream(files[1]).seekp(100) << std::string(5000, 'x');
+  expect_one_warning("damaged");
+  EXPECT_EQ(fs::file_size(files[0]), size);
+}
+
+TEST_F(CodeCache, DropsOnlyItsOwnOldestEntries) {
+  ASSERT_TRUE(computes(0));
+  std::ofstream(cache_ / "notes.txt") << "not an entry";
+  const fs::path old = cache_ / "old.cotan.so";
+  std::ofstream(old) << std::string(1 << 20, 'x');
+  fs::last_write_time(old, fs::last_write_time(old) - std::chrono::hours(1));
+  const Variable limit("COTAN_CACHE_MB", "1");
+  ASSERT_TRUE(computes(1));
+  EXPECT_FALSE(fs::exists(old));
+  EXPECT_EQ(entries().size(), 3U);
+}
+
+TEST_F(CodeCache, ProcessesShareIt) {
+  pid_t children[3];
+  for (pid_t& child : children) {
+    child = fork();
+    if (child == 0) _exit(warnings_of_two_programs().empty() && !HasFailure() ? 0 : 1);
+  }
+  for (const pid_t child : children) {
+    int status = -1;
+    waitpid(child, &status, 0);
+    EXPECT_EQ(status, 0);
+  }
+  EXPECT_EQ(entries().size(), 2U);
+}
+
+}  // namespace
+}  // namespace cotan

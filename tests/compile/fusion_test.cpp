@@ -1,0 +1,221 @@
+#include <cmath>
+#include <sstream>
+#include <thread>
+
+#include "compile/support.hpp"
+
+namespace cotan {
+namespace {
+
+using Fusion = CompileTest;
+
+Tensor rosenbrock(const Tensors& x) {
+  const Tensor head = x[0](Slice(0, -1)), tail = x[0](Slice(1));
+  return sum(100 * square(tail - square(head)) + square(1 - head));
+}
+
+TEST_F(Fusion, SlicesAndTheirCotangentsNeedNoMemory) {
+  const Tensors x{noise(1, {100'003})};
+  EXPECT_EQ(check_fused(with_gradient(rosenbrock), x), 2);
+  EXPECT_EQ(compile(with_gradient(rosenbrock)).profile(x).steps.size(), 2U);
+}
+
+TEST_F(Fusion, PairsAndTheirGradientShareOneKernel) {
+  const auto f = with_gradient([](const Tensors& x) {
+    const Tensor r2 = sum(square(x[0](Slice(), newaxis) - x[0](newaxis)), -1) + 0.5;
+    return sum(1 / (r2 * r2));
+  });
+  const Tensors x{noise(1, {301, 3})};
+  check_fused(f, x);
+  int dividing = 0;
+  for (const auto& step : compile(f).profile(x).steps)
+    dividing += step.ops.find("divide") != std::string::npos;
+  EXPECT_EQ(dividing, 1);
+}
+
+TEST_F(Fusion, ReducesAlongAnyAxes) {
+  const Function f = [](const Tensors& x) {
+    const Tensor y = x[0] * 0.01 + 1;
+    Tensors all;
+    for (const Axes& axes : {Axes{0}, Axes{1}, Axes{2}, Axes{0, 2}, Axes{0, 1, 2}})
+      all.insert(all.end(),
+                 {sum(y, axes), min(y, axes), any(y > 1.03, axes), cotan::all(y > 0.97, axes)});
+    all.push_back(prod(y, 1));
+    return all;
+  };
+  for (const Shape& shape : {Shape{300, 41, 3}, Shape{2, 19, 2100}, Shape{700, 2, 14}})
+    EXPECT_GT(check_fused(f, {noise(1, shape)}), 0);
+}
+
+TEST_F(Fusion, LongSumsStayAccurate) {
+  const Tensor x = full({4'000'000}, 0.1, DType::f32);
+  EXPECT_NEAR(compile([](In y) { return sum(y * y); })(x).item(), 40'000, 0.1);
+}
+
+TEST_F(Fusion, ResultsDoNotDependOnTheThreadCount) {
+  const auto f = compile([](In x) { return Tensors{sum(sin(x) * x, 0), sum(x * x)}; });
+  const Tensor x = noise(1, {999, 333});
+  const int threads = thread_count();
+  set_thread_count(1);
+  const Tensors alone = f(x);
+  set_thread_count(3);
+  EXPECT_TRUE(agree(f(x), alone, 0));
+  set_thread_count(threads);
+}
+
+TEST_F(Fusion, IntegersMasksAndConversionsAreExact) {
+  const Function f = [](const Tensors& x) {
+    const Tensor i = (x[0] * 3e9).astype(DType::i32), j = (x[0] * 100).astype(DType::i64);
+    const Tensor odd = (j & 1) != 0, high = x[1] > 0;
+    return Tensors{i * i - abs(i),
+                   mod(j, 7) ^ ~j,
+                   odd ^ high,
+                   odd <= high,
+                   where(odd, x[1], -x[1]),
+                   maximum(i, -i).astype(DType::f32),
+                   j.astype(DType::f64) + x[1],
+                   sum(high) + max(j),
+                   (x[1] * x[1] > 1).astype(DType::i32) + i};
+  };
+  for (const std::int64_t n : {7, 1001}) {
+    const Tensor x = where(arange(n) == 2, NAN, noise(1, {n}));
+    EXPECT_GT(check_fused(f, {x, x.astype(DType::f32)}, 0), 0);
+  }
+}
+
+TEST_F(Fusion, AlgebraKeepsNaNAndTheSignOfZero) {
+  const Function f = [](const Tensors& x) {
+    return Tensors{x[0] * 0.0 + 1, 1 / (x[0] + 0.0), 1 / (x[0] * 1.0), (x[0] - x[0]) + 1,
+                   grad([](In y) { return sum(where(y > 0, sqrt(y), 0.0)); })(x[0])};
+  };
+  const Tensor odd = tensor({-0.0, 0.0, INFINITY, -INFINITY, NAN, -1});
+  check_fused(f, {odd}, 0);
+  check_fused(f, {contiguous(broadcast_to(odd, {50, 6}))}, 0);
+}
+
+TEST_F(Fusion, WhatIsNotGeneratedRunsInTheLibrary) {
+  const Function f = [](const Tensors& x) { return Tensors{abs(x[0] * x[0] + 1) * 2.0 + 1}; };
+  EXPECT_EQ(check_fused(f, {noise(1, {100}).astype(DType::mp)}), 0);
+  EXPECT_EQ(check_fused(f, {noise(1, {100}).astype(DType::c128)}), 1);
+  EXPECT_EQ(check_fused(f, {zeros({0, 3})}), 0);
+}
+
+TEST_F(Fusion, ANewSizeNeedsNoNewCode) {
+  const auto f = compile(grad([](In x) { return mean(square(sin(x) - 0.3)); }));
+  EXPECT_EQ(f.source(zeros({1000, 20})), f.source(zeros({777, 20})));
+  EXPECT_NE(f.source(zeros({1000, 20})).find("k0("), std::string::npos);
+}
+
+TEST_F(Fusion, AnOutputThatIsAViewStaysOne) {
+  const auto f = compile([](In x) { return Tensors{x(1), x * x + 1}; });
+  for (const std::int64_t n : {4, 400}) {
+    const Tensor x = noise(1, {3, n});
+    EXPECT_EQ(f(x)[0].span<double>().data(), x.span<double>().data() + n);
+  }
+}
+
+TEST_F(Fusion, ReusesOnlyAnArgumentThatNobodyElseHolds) {
+  const auto step = [](In x) { return sin(x) * x + 1; };
+  const auto f = compile(step);
+  Tensor x = noise(1, {1001}) + 0.0;
+  const Tensor wanted = step(x), copy = x + 0.0;
+  EXPECT_TRUE(agree({f(x), f(Tensor(x)), x}, {wanted, wanted, copy}));
+  const double* memory = x.span<double>().data();
+  const Tensor y = f(std::move(x));
+  EXPECT_EQ(y.span<double>().data(), memory);
+  EXPECT_TRUE(agree({y}, {wanted}));
+
+  const auto mirrored = [](In z) { return flip(z, 0) * z + 1; };
+  EXPECT_TRUE(agree({compile(mirrored)(copy + 0.0)}, {mirrored(copy)}));
+}
+
+TEST_F(Fusion, LongChainsAreCutIntoPieces) {
+  const auto f = with_gradient([](const Tensors& x) {
+    Tensor y = x[0];
+    for (int i = 0; i < 60; ++i) y = 0.4 * (roll(y, 1, 0) + sin(y)) + 0.1 * x[0];
+    return sum(y);
+  });
+  EXPECT_EQ(check_fused(f, {noise(1, {5})}), 1);
+  EXPECT_GT(check_fused(f, {noise(1, {203})}), 1);
+}
+
+TEST_F(Fusion, SmallMatricesAreInline) {
+  const auto f = with_gradient([](const Tensors& x) {
+    const Tensor factor =
+        linalg::cholesky(matmul(x[0], matrix_transpose(x[0])) + eye(x[0].shape(-1)));
+    return sum(square(linalg::solve_triangular(factor, x[1]))) + sum(log(diagonal(factor))) +
+           sum(linalg::solve_triangular(x[0], x[1], {.lower = false, .unit_diagonal = true}));
+  });
+  EXPECT_EQ(check_fused(f, {noise(1, {5, 5}), noise(2, {5, 3})}), 1);
+  EXPECT_EQ(check_fused(f, {noise(1, {2, 3, 3}), noise(2, {2, 3, 1})}), 1);
+  check_fused(f, {where(eye(3) > 0, NAN, noise(1, {3, 3})), noise(2, {3, 2})});
+}
+
+template <class F>
+std::string message_of(const F& f, In x) {
+  try {
+    f(x);
+  } catch (const Error& error) {
+    return error.what();
+  }
+  return "no error";
+}
+
+TEST_F(Fusion, ChecksRaiseTheSameErrors) {
+  const std::function<Tensor(In)> cases[] = {
+      [](In a) { return sum(linalg::cholesky(a + eye(2))); },
+      [](In a) { return sum(linalg::solve_triangular(a + eye(2), a * 2.0)); },
+      [](In a) { return pow(a.astype(DType::i64), a.astype(DType::i64) * 3) + 1; },
+      [](In a) { return take(a * 2.0 + 1, a.astype(DType::i64) * 9, 0); },
+  };
+  const Tensor bad = -eye(2);
+  for (const auto& f : cases) {
+    const auto compiled = compile(f);
+    EXPECT_EQ(message_of(compiled, zeros({2, 2})), "no error");
+    EXPECT_NE(message_of(f, bad), "no error");
+    EXPECT_EQ(message_of(compiled, bad), message_of(f, bad));
+  }
+}
+
+TEST_F(Fusion, NothingRunsAheadOfItsGuard) {
+  const auto f = [](In a) {
+    const Tensor shifted = a * 2.0 + eye(2);
+    return shifted(0, 0) > 0 ? sum(linalg::cholesky(a + eye(2))) : sum(shifted);
+  };
+  const auto compiled = compile(f);
+  for (const double scale : {1.0, -5.0, 2.0, -7.0})
+    EXPECT_TRUE(agree({compiled(scale * eye(2))}, {f(scale * eye(2))}));
+  EXPECT_EQ(compiled.trace_count(), 2);
+}
+
+TEST_F(Fusion, ManyThreadsShareOneFunction) {
+  const Function f = with_gradient(rosenbrock);
+  const auto compiled = compile(f);
+  std::vector<std::jthread> threads;
+  for (std::uint64_t seed = 0; seed < 4; ++seed) {
+    threads.emplace_back([&, seed] {
+      const Tensors x{noise(seed, {seed % 2 == 0 ? 9 : 70'001})}, wanted = f(x);
+      for (int i = 0; i < 10; ++i) EXPECT_TRUE(agree(compiled(x), wanted));
+    });
+  }
+}
+
+TEST_F(Fusion, TheProfileNamesUsersOpsButTheSourceDoesNot) {
+  const auto op =
+      define_op("*/ #error \"mine\"", {.primal = [](const Tensors& x) { return x; },
+                                       .result_like = [](const Tensors& x) { return x; }});
+  const auto f = compile([&](In x) { return op({x * x + 1})[0]; });
+  const Tensor x = ones({100});
+  std::ostringstream table;
+  table << f.profile(x);
+  EXPECT_NE(table.str().find("k0       multiply, add"), std::string::npos) << table.str();
+  EXPECT_NE(table.str().find("library  */ #error"), std::string::npos) << table.str();
+  EXPECT_EQ(f.source(x).find("mine"), std::string::npos);
+
+  const auto unfused = compile([](In y) { return y * y + 1; }, {.fuse = false});
+  EXPECT_EQ(unfused.source(x), "");
+  EXPECT_THROW(unfused.profile(x), UnsupportedError);
+}
+
+}  // namespace
+}  // namespace cotan

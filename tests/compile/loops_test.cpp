@@ -1,0 +1,82 @@
+#include "compile/support.hpp"
+
+namespace cotan {
+namespace {
+
+using FusedLoops = CompileTest;
+
+Tensor filtered(const Tensors& x, LoopOptions options) {
+  const auto step = [&](const Tensors& carry, In seen) {
+    const Tensor mixed = tanh(matmul(x[0], carry[0]) + seen);
+    return std::pair{Tensors{carry[1], mixed}, sum(mixed * carry[1])};
+  };
+  const auto [last, ys] = scan(step, Tensors{x[1](0), x[1](1)}, x[1], options);
+  return sum(last[0]) + sum(ys * arange(ys.size()));
+}
+
+TEST_F(FusedLoops, AScanAndItsReverseSweepAreOneFunction) {
+  for (const bool reverse : {false, true}) {
+    const auto f =
+        with_gradient([=](const Tensors& x) { return filtered(x, {.reverse = reverse}); });
+    EXPECT_EQ(check_fused(f, {noise(1, {5, 5}) / 4, noise(2, {9, 5})}), 1);
+  }
+}
+
+TEST_F(FusedLoops, LongAndCheckpointedScansAgree) {
+  for (const bool checkpoint : {false, true}) {
+    const auto f =
+        with_gradient([=](const Tensors& x) { return filtered(x, {.checkpoint = checkpoint}); });
+    EXPECT_GT(check_fused(f, {noise(1, {3, 3}) / 4, transpose(noise(2, {3, 203}))}, 1e-12), 0);
+  }
+}
+
+TEST_F(FusedLoops, LoopsAndBranchesNest) {
+  const auto collatz = [](In n) {
+    const auto step = [](const Tensors& c) {
+      const Tensor next = cond(
+          mod(c[0], 2) == 0, [](In m) { return (m / 2).astype(DType::i64); },
+          [](In m) { return 3 * m + 1; }, c[0]);
+      return Tensors{next, c[1] + 1};
+    };
+    return while_loop([](const Tensors& c) { return c[0] != 1; }, step, Tensors{n, n * 0})[1];
+  };
+  const auto f = compile([&](In starts) {
+    return scan([&](In total, In n) { return std::pair{total + collatz(n), total}; }, starts(0) * 0,
+                starts);
+  });
+  const Tensor starts = tensor({27, 1, 6}).astype(DType::i64);
+  EXPECT_EQ(f(starts).first.item(), 111 + 0 + 8);
+  EXPECT_EQ(f(starts).second.to_vector(), (std::vector<double>{0, 111, 111}));
+  ASSERT_EQ(f.profile(starts).steps.size(), 1U);
+  EXPECT_EQ(f.profile(starts).steps[0].kernel, "k0");
+  EXPECT_NE(f.program(starts).to_string().find("\n            program("), std::string::npos)
+      << f.program(starts);
+}
+
+TEST_F(FusedLoops, AWhileLoopHasItsGradient) {
+  const auto f = with_gradient([](const Tensors& x) {
+    return sum(
+        while_loop([](In y) { return sum(y) < 100; }, [&](In y) { return y * x[0] + 1; }, x[0]));
+  });
+  check_fused(f, {tensor({1.1, 0.5, 1.2})});
+}
+
+TEST_F(FusedLoops, ALoopOverLargeTensorsHasFusedSteps) {
+  const auto f = with_gradient([](const Tensors& x) {
+    return sum(iterate([&](In y) { return 0.5 * sin(y) + roll(y, 1, 0) * x[0]; }, x[0], 5));
+  });
+  const Tensors x{noise(1, {300})};
+  check_fused(f, x);
+  EXPECT_NE(compile(f).source(x).find("k1("), std::string::npos);
+}
+
+TEST_F(FusedLoops, AFailureInsideALoopEndsIt) {
+  const auto f = compile([](In a) {
+    return while_loop([](In m) { return sum(m) != 12345; },
+                      [](In m) { return linalg::cholesky(m) - eye(2); }, a);
+  });
+  EXPECT_THROW(f(9 * eye(2)), NumericError);
+}
+
+}  // namespace
+}  // namespace cotan
