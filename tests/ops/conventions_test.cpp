@@ -125,6 +125,9 @@ TEST(Scales, NothingOverflowsInside) {
     EXPECT_CLOSE(det(diag({c, c, 1 / c, 1 / c})), tensor(1));
   }
   EXPECT_CLOSE(norm(tensor({3e30, 4e30}).astype(DType::f32)), tensor(5e30), 1e-6);
+  EXPECT_CLOSE(grad([](In p) { return p * log(p); })(1e-310), tensor(std::log(1e-310) + 1));
+  EXPECT_GRADIENT([](In x) { return exp(x) * log(exp(x)); }, tensor(-720),
+                  tensor(-719 * std::exp(-720)), 1e-9);
   EXPECT_GRADIENT([](In x) { return asinh(x); }, tensor(1e200), tensor(1e-200));
   EXPECT_GRADIENT([](In x) { return tanh(x); }, tensor(30), tensor(4 * std::exp(-60)));
   EXPECT_GRADIENT([](In x) { return sigmoid(x) + expm1(-x); }, tensor(50), tensor(0), 1e-35);

@@ -56,6 +56,7 @@ Samples elementwise_samples() {
       BOTH(exp(a), std::exp(a)),
       BOTH(expm1(a), std::exp(a) - 1.0),
       BOTH(log(a + 2), std::log(a + 2.0)),
+      BOTH(jvp(cotan::log, a + 2, a * b).tangent, a * b / (a + 2.0)),
       BOTH(log1p(a / 2), std::log(1.0 + a / 2.0)),
       BOTH(log2(a + 2), std::log(a + 2.0) / std::numbers::ln2),
       BOTH(log10(a + 2), std::log10(a + 2.0)),

@@ -60,7 +60,6 @@ constinit const ElementwiseOp
                  kFirst | kResult, [](P p) { return -0.5 * p.y / p.a; })),
   exp_op(unary("exp", kInexact, MapFn::exp, kResult, [](P p) { return p.y; })),
   expm1_op(unary("expm1", kInexact, MapFn::expm1, kFirst, [](P p) { return exp(p.a); })),
-  log_op(unary("log", kInexact, MapFn::log, kFirst, [](P p) { return 1.0 / p.a; })),
   log1p_op(unary("log1p", kInexact, MapFn::log1p, kFirst, [](P p) { return 1.0 / (1.0 + p.a); })),
   log2_op(unary("log2", kInexact, [](Inputs x) { return logarithm(x[0], 2); },
                 kFirst, [](P p) { return 1.0 / log_of(2, p.a) / p.a; })),
@@ -97,6 +96,28 @@ constinit const ElementwiseOp
   lgamma_op(unary("lgamma", kReals, MapFn::lgamma, kFirst, [](P p) { return digamma(p.a); }));
 // clang-format on
 
+// d / x, in which a zero d beats inf and NaN. Unlike chain(d, 1 / x) it does not overflow at a
+// subnormal x, which the probabilities in p log p often are.
+Tensor chain_divide(In d, In x);
+constinit const ElementwiseWithRules chain_divide_op(
+    {.name = "chain_divide",
+     .dtypes = kInexact,
+     .formula = [](Inputs x) { return where(x[0] == 0.0, 0.0, x[0] / x[1]); }},
+    {[](const Site& site, int operand, In dx) {
+       return chain_divide(operand == 0 ? dx : -chain(dx, site.y[0]), site.x[1]);
+     },
+     [](const Site& site, int operand, In dy) {
+       return chain_divide(operand == 0 ? dy : -chain(dy, conj(site.y[0])), conj(site.x[1]));
+     },
+     kSecond | kResult});
+Tensor chain_divide(In d, In x) { return chain_divide_op(d, x); }
+
+constinit const ElementwiseWithRules log_op(
+    {.name = "log", .dtypes = kInexact, .primitive = MapFn::log},
+    {[](const Site& site, int /*operand*/, In dx) { return chain_divide(dx, site.x[0]); },
+     [](const Site& site, int /*operand*/, In dy) { return chain_divide(dy, conj(site.x[0])); },
+     kFirst});
+
 Tensor polygamma_of(In order, In x);
 constinit const ElementwiseOp polygamma_op(
     {.name = "polygamma",
@@ -130,10 +151,11 @@ constinit const ElementwiseOp hypot_op(
 }  // namespace
 
 constinit const OpList kFunctionOps = {
-    &sqrt_op,    &rsqrt_op,     &exp_op,       &expm1_op, &log_op,   &log1p_op, &log2_op, &log10_op,
-    &sigmoid_op, &softplus_op,  &sin_op,       &cos_op,   &tan_op,   &asin_op,  &acos_op, &atan_op,
-    &sinh_op,    &cosh_op,      &tanh_op,      &asinh_op, &acosh_op, &atanh_op, &erf_op,  &erfc_op,
-    &lgamma_op,  &polygamma_op, &logaddexp_op, &atan2_op, &hypot_op};
+    &sqrt_op,  &rsqrt_op,  &exp_op,       &expm1_op,     &log_op,      &chain_divide_op,
+    &log1p_op, &log2_op,   &log10_op,     &sigmoid_op,   &softplus_op, &sin_op,
+    &cos_op,   &tan_op,    &asin_op,      &acos_op,      &atan_op,     &sinh_op,
+    &cosh_op,  &tanh_op,   &asinh_op,     &acosh_op,     &atanh_op,    &erf_op,
+    &erfc_op,  &lgamma_op, &polygamma_op, &logaddexp_op, &atan2_op,    &hypot_op};
 
 }  // namespace detail
 
