@@ -35,6 +35,16 @@ TEST(Permutation, LargerThanTheCaches) {
   expect_permutes({1601, 1499}, {1, 0}, DType::f64);
   expect_permutes({16, 64, 32, 64}, {3, 1, 0, 2}, DType::f64);
   expect_permutes({130, 101, 131}, {2, 0, 1}, DType::c128);
+  expect_permutes({700, 801, 4}, {1, 0, 2}, DType::f64);
+  expect_permutes({600, 501, 8}, {1, 0, 2}, DType::f64);
+}
+
+TEST(Permutation, IntoMemoryThatIsNotAligned) {
+  const Tensor x = transpose(noise(0, {750, 720, 4}), {1, 0, 2});
+  const Tensor padded = concatenate({zeros({720, 750, 1}), x}, 2);
+  EXPECT_TRUE(all(padded(ellipsis, Slice(1)) == x));
+  const Tensor rows = transpose(noise(1, {1500, 1501}));
+  EXPECT_TRUE(all(concatenate({zeros({1501, 1}), rows}, 1)(Slice(), Slice(1)) == rows));
 }
 
 }  // namespace

@@ -10,7 +10,6 @@
 namespace cotan::detail::host {
 namespace {
 
-constexpr int64_t kCachedBytes = 1 << 20;
 constexpr int64_t kWidestItem = 64;
 constexpr int64_t kSmallestTile = 16 << 10;
 constexpr int64_t kLongRun = 256;       // bytes; such a run needs no tile
@@ -63,8 +62,9 @@ void copy_by_tiles(std::byte* to, const std::byte* from, Walk::Axes axes, int64_
     if (extents[i] > 1) tile.push_back({extents[i], stride});
     grid.push_back({tiles, {stride[kTo] * extents[i], stride[kFrom] * extents[i]}});
   }
-  const Walk corners = walk_of(grid, kTo);
-  const TileMover mover(tile, item, corners.count() * element_count(extents) * item > kCachedBytes);
+  const TileMover mover(tile, item, walk_of(axes, kTo).count() * item);
+  // Streamed writes cost the same in any order, so then the tiles follow the source.
+  const Walk corners = walk_of(grid, mover.streams() ? kFrom : kTo);
   const double work = 2 * work_of(item * element_count(extents));
   parallel_for(corners.count(), work, [&](int64_t first, int64_t last) {
     const Scratch buffer(mover.buffer_bytes());
@@ -75,6 +75,7 @@ void copy_by_tiles(std::byte* to, const std::byte* from, Walk::Axes axes, int64_
       current = next;
     });
     mover.move(current, current, buffer.data());
+    if (mover.streams()) finish_streaming();
   });
 }
 

@@ -9,6 +9,7 @@ namespace {
 
 constexpr int kBuffer = 2;  // an operand, after kTo and kFrom
 constexpr int64_t kCacheLine = 64;
+constexpr int64_t kCachedBytes = 1 << 20, kLargerThanCaches = 16 << 20;
 constexpr int64_t kVectorBytes = 16;  // which every processor has
 
 /// Equal runs on one side of a tile.
@@ -36,6 +37,13 @@ void list_offsets(SmallVector<int64_t, 1>& table, const Walk& walk, int operand)
 
 void prefetch(const std::byte* start, int64_t bytes) {
   for (int64_t i = 0; i < bytes; i += kCacheLine) __builtin_prefetch(start + i, 0, 2);
+}
+
+/// The lines that a run fills only in part.
+void prefetch_ends(const std::byte* start, int64_t bytes) {
+  for (const std::byte* end : {start, start + bytes}) {
+    if (reinterpret_cast<std::uintptr_t>(end) % kCacheLine != 0) prefetch(end, 1);
+  }
 }
 
 /// Element j of vector i becomes element i of vector j.
@@ -77,8 +85,8 @@ Walk walk_of(const Walk::Axes& axes, int side) {
   return walk;
 }
 
-TileMover::TileMover(Walk::Axes tile, int64_t item, bool prefetches)
-    : prefetches_(prefetches), item_(item) {
+TileMover::TileMover(Walk::Axes tile, int64_t item, int64_t total_bytes)
+    : prefetches_(total_bytes > kCachedBytes), item_(item) {
   const Runs reads(tile, kFrom);
   read_length_ = reads.within.count();
   read_step_ = reads.step;
@@ -97,6 +105,7 @@ TileMover::TileMover(Walk::Axes tile, int64_t item, bool prefetches)
   const Walk starts = walk_of(writes.others, kBuffer);
   starts.for_each(0, starts.count(),
                   [&](const Offsets& at) { rows_.push_back({at[kBuffer], at[kTo]}); });
+  if (total_bytes >= kLargerThanCaches && write_step_ == item) stream_run_ = stream_run_for(item);
   if (item != 4 && item != 8) return;
   const int64_t side = kVectorBytes / item;
   transposes_ = write_step_ == item && length(rows_) % side == 0 && length(columns_) % side == 0;
@@ -118,10 +127,17 @@ void TileMover::move_sized(Corner at, Corner next, std::byte* buffer) const {
     if (prefetches_) {
       for (; read_step_ == Item && fetched * height < (i + 1) * reads; ++fetched)
         prefetch(next.from + sources_[fetched], read_length_ * Item);
-      if (step == Item) prefetch(next.to + rows_[i].in_result, width * Item);
+      if (streams()) {
+        prefetch_ends(next.to + rows_[i].in_result, width * Item);
+      } else if (step == Item) {
+        prefetch(next.to + rows_[i].in_result, width * Item);
+      }
     }
     const std::byte* row = buffer + rows_[i].in_buffer;
-    if (!transposes_) {
+    if (streams()) {
+      // One run at a time: streaming to several in turns halves the speed of memory.
+      stream_run_(at.to + rows_[i].in_result, row, columns, width);
+    } else if (!transposes_) {
       std::byte* to = at.to + rows_[i].in_result;
 #pragma GCC unroll 4
       for (int64_t j = 0; j < width; ++j) std::memcpy(to + j * step, row + columns[j], Item);

@@ -1,6 +1,7 @@
 // One tile of a permuting copy.
 #pragma once
 
+#include "devices/host/stream.hpp"
 #include "devices/host/walk.hpp"
 
 namespace cotan::detail::host {
@@ -22,8 +23,11 @@ class TileMover {
     const std::byte* from;
   };
 
-  TileMover(Walk::Axes tile, int64_t item, bool prefetches);
+  /// `total_bytes` is the size of the whole copy.
+  TileMover(Walk::Axes tile, int64_t item, int64_t total_bytes);
 
+  /// If so, each thread calls finish_streaming after its last tile.
+  bool streams() const { return stream_run_ != nullptr; }
   int64_t buffer_bytes() const { return pitch_ * length(sources_); }
   /// Copies the tile at `at`, and meanwhile asks memory for the one at `next`.
   void move(Corner at, Corner next, std::byte* buffer) const;
@@ -36,6 +40,7 @@ class TileMover {
     int64_t in_buffer, in_result;
   };
   bool prefetches_;
+  StreamRun stream_run_ = nullptr;
   bool transposes_ = false;  ///< whether neighbouring rows are neighbours in the buffer
   int64_t item_, read_length_, read_step_, write_step_, pitch_;
   SmallVector<int64_t, 1> sources_, columns_;
