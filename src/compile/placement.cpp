@@ -39,6 +39,7 @@ Placement::Placement(const Program& placed, Expansions& expansions)
     : program(placed), makers_(placed.slots.size(), -1), facts_(placed.slots.size()) {
   classify(expansions);
   keep_views();
+  inline_small_views();
   for (int i = 0; i < length(places_); ++i) survey(i);
   choose_stored();
 }
@@ -87,6 +88,20 @@ void Placement::keep_views() {
     }
     if (is(slot, Placed::routine)) continue;
     for (const int view : views) places_[view] = Placed::library;
+  }
+}
+
+// A loop kernel can look through a small view too, and then need not wait for a routine.
+void Placement::inline_small_views() {
+  std::vector<bool> in_memory(program.slots.size());
+  for (const int slot : program.outputs) in_memory[slot] = true;
+  for (int i = length(places_) - 1; i >= 0; --i) {
+    const Instruction& at = program.instructions[i];
+    if (places_[i] == Placed::routine && is_view(at) && !in_memory[at.results[0]] &&
+        has_affine_reads(program, at))
+      places_[i] = Placed::inlined;
+    if (places_[i] != Placed::library && places_[i] != Placed::routine) continue;
+    for (const int slot : at.operands) in_memory[slot] = true;
   }
 }
 

@@ -32,6 +32,7 @@ class Placement {
  private:
   void classify(Expansions& expansions);
   void keep_views();
+  void inline_small_views();
   void survey(int instruction);
   void choose_stored();
   double cost_of(int instruction) const;

@@ -112,6 +112,10 @@ int TermBuilder::map(MapFn fn, std::vector<int> operands, DType result) {
   if (const auto same = shortcut(fn, operands)) return operands[*same];
   if (fn == MapFn::pow && is_literal(operands[1], 2))
     return map(MapFn::multiply, {operands[0], operands[0]}, result);
+  for (const int kept : {0, 1}) {
+    if (fn == MapFn::chain && is_literal(operands[1 - kept], 1))
+      return map(MapFn::add, {operands[kept], zero(result)}, result);
+  }
   if (fn == MapFn::add || fn == MapFn::multiply || fn == MapFn::chain) std::ranges::sort(operands);
   return add({Kind::map, result, fn, std::move(operands)});
 }

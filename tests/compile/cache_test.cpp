@@ -81,10 +81,15 @@ TEST_F(CodeCache, WorksWhereTheFolderCannotBeMade) {
 }
 
 TEST_F(CodeCache, WorksWithAReadOnlyFolder) {
-  if (geteuid() == 0) GTEST_SKIP() << "root can write anywhere";
+  // Root can write anywhere, so it steps down for this test.
+  constexpr uid_t kNobody = 65534;
+  const uid_t user = geteuid(), owner = user == 0 ? kNobody : user;
   fs::create_directory(cache_);
   fs::permissions(cache_, fs::perms::owner_read | fs::perms::owner_exec);
+  if (chown(cache_.c_str(), owner, -1) != 0 || seteuid(owner) != 0)
+    GTEST_SKIP() << "there is no user but root";
   expect_one_warning("cannot be written");
+  EXPECT_EQ(seteuid(user), 0);
 }
 
 // The same path as a full disk takes.

@@ -50,6 +50,7 @@ class LoopWriter {
     string code = text("ENTRY int @", kParameters, " {\n");
     for (int t = 0; t < length(terms_); ++t) {
       const Term& term = terms_[t];
+      if (term.place >= 0) code += text("  char* const p", term.place, " = p[", term.place, "];\n");
       if (term.kind == Kind::literal) code += "  " + c_.definition(t, c_.value(term));
       if (term.kind == Kind::load_one)
         code += "  " + c_.definition(t, c_.load_one(term.dtype, array(t)));
@@ -79,7 +80,7 @@ class LoopWriter {
   string kept_array(int t) const { return typed(terms_[t].dtype, text("s + ", kept_.at(t))); }
   string array(int t) const {
     const Term& term = terms_[t];
-    return term.place >= 0 ? typed(term.dtype, text("p[", term.place, ']')) : kept_array(t);
+    return term.place >= 0 ? typed(term.dtype, text('p', term.place)) : kept_array(t);
   }
 
   string calls_before(int stage) const {

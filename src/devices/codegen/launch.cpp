@@ -61,6 +61,7 @@ struct Cursor {
   Dims strides = {};
   Dims low = {}, high = {};  // the box in which the index is inside the shape
   bool bounded = false;
+  Tensor gathered = {};
   // A reduction has a partial result for each tile, so no sum is long, and no two threads meet.
   Tensor partials = {}, result = {};
   Dims tile_strides = {};
@@ -85,6 +86,7 @@ class Launch {
     lengthen_rows();
     choose_tiles();
     for (Cursor& cursor : cursors_) {
+      if (cursor.stream->kind == Kind::read) gather_once(cursor, inputs[cursor.stream->tensor]);
       if (cursor.stream->kind == Kind::reduce) add_partials(cursor, outputs[cursor.stream->tensor]);
     }
   }
@@ -198,6 +200,28 @@ class Launch {
       }
       tile_counts_[axis] = divide_up(extents_[axis], tile_[axis]);
       most = std::max<int64_t>(1, most / tile_[axis]);
+    }
+  }
+
+  // A strided row that many rows share is made dense here, instead of in each block.
+  void gather_once(Cursor& cursor, const Tensor& input) const {
+    if (cursor.bounded || cursor.strides.back() == 0 || cursor.strides.back() == cursor.item)
+      return;
+    Shape shape = extents_;
+    Dims strides = cursor.strides;
+    for (int axis = 0; axis <= last_axis(); ++axis) {
+      strides[axis] /= cursor.item;
+      if (strides[axis] == 0) shape[axis] = 1;
+    }
+    if (4 * element_count(shape) > element_count(extents_)) return;
+    cursor.gathered = allocate_on_host(shape, cursor.stream->dtype);
+    backend().copy(strided_view(input, shape, strides, cursor.offset / cursor.item),
+                   cursor.gathered);
+    cursor.data = node(cursor.gathered).data;
+    cursor.offset = 0;
+    for (int axis = 0; axis <= last_axis(); ++axis) {
+      if (strides[axis] != 0)
+        cursor.strides[axis] = node(cursor.gathered).strides[axis] * cursor.item;
     }
   }
 
