@@ -74,8 +74,7 @@ class LoopWriter {
     return terms_[t].kind == Kind::literal || terms_[t].kind == Kind::load_one;
   }
   void keep(int t) {
-    if (kept_.try_emplace(t, local_bytes_).second)
-      local_bytes_ += kBlock * static_cast<int64_t>(item_size(terms_[t].dtype));
+    if (kept_.try_emplace(t, local_bytes_).second) local_bytes_ += kBlockBytes;
   }
   string kept_array(int t) const { return typed(terms_[t].dtype, text("s + ", kept_.at(t))); }
   string array(int t) const {

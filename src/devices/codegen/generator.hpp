@@ -11,6 +11,8 @@ namespace cotan::detail::codegen {
 /// A loop kernel's function does one block: a multiple of kBlockStep consecutive points, up to
 /// kBlock, with a pointer to dense elements for each stream.
 inline constexpr int64_t kBlock = 512, kBlockStep = 8;
+/// The room for one block; a line over 4 KB, so that neighbours fall into different cache sets.
+inline constexpr int64_t kBlockBytes = 8 * kBlock + 64;
 
 /// A generated function: `int k0(i64 count, char* const* places, char* local, const Map* table)`.
 /// It returns whether it failed.

@@ -20,7 +20,6 @@ namespace {
 using host::entry;
 using Kind = Stream::Kind;
 
-constexpr int64_t kBlockBytes = 8 * kBlock;
 alignas(64) constexpr std::byte kZeros[kBlockBytes] = {};
 constexpr std::byte kTrue{1};
 
