@@ -155,15 +155,16 @@ class Plan {
     const Program& part() const { return *unfused.program(); }
 
     TensorList run(TensorList& operands) const {
-      if (!sub_plans.empty()) {
+      // A user's op may have brought in a tensor of some level, by a capture.
+      const auto plain = [&] { return std::ranges::all_of(operands, is_plain); };
+      if (!sub_plans.empty() && plain()) {
         return control_flow_of(*alone)->drive(operands, [&](int i, Inputs given) {
           TensorList own(given.begin(), given.end());
           return sub_plans[i].run(own, nullptr).outputs;
         });
       }
       if (alone != nullptr) return dispatch(*alone->op, operands, alone->attrs);
-      // A user's op may have brought in a tensor of some level, by a capture.
-      if (function.address != nullptr && std::ranges::all_of(operands, is_plain)) {
+      if (function.address != nullptr && plain()) {
         TensorList results = allocate_results(operands);
         if (run_kernel(operands, results)) return results;
       }

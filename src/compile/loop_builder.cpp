@@ -48,9 +48,12 @@ class LoopBuilder {
   }
 
   int load(Stream stream) {
-    stream.repeats =
-        stream.kind == Stream::Kind::inside ||
-        std::ranges::count(stream.index, length(kernel_.extents) - 1, &Coordinate::axis) == 0;
+    const int last = length(kernel_.extents) - 1;
+    const auto follows = [&](int axis) {
+      return axis >= 0 && std::ranges::count(stream.index, axis, &Coordinate::axis) > 0;
+    };
+    stream.repeats = stream.kind == Stream::Kind::inside ||
+                     !(follows(last) || (kernel_.extents[last] <= kShortRow && follows(last - 1)));
     const auto same = std::ranges::find_if(kernel_.streams, [&](const Stream& other) {
       return other.kind == stream.kind && other.tensor == stream.tensor &&
              other.shape == stream.shape && other.index == stream.index;

@@ -11,7 +11,7 @@ namespace {
 using Kind = Meaning::Kind;
 
 // About the terms that the C compiler gets through in a few seconds. The rest runs unfused.
-constexpr int64_t kBudget = 20'000;
+constexpr int64_t kBudget = 10'000;
 constexpr int kDeepest = 48;
 constexpr std::size_t kMostUses = 32;
 // Of a trip to memory and back, in additions.
@@ -73,6 +73,10 @@ void Placement::classify(Expansions& expansions) {
     } else if (meaning_of(instruction).kind == Kind::reduce) {
       place = Placed::reduction;
     }
+    // Calls and windows take the C compiler longest.
+    if (meaning_of(instruction).kind == Kind::map && cost_of_map(meaning_of(instruction).map) > 4)
+      terms *= 2;
+    if (place == Placed::inlined && meaning_of(instruction).kind == Kind::embed) terms *= 4;
     if (spent + terms > kBudget) place = Placed::library;
     if (place != Placed::library) spent += terms;
   }

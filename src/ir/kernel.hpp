@@ -71,9 +71,13 @@ struct Stream {
   Shape shape;
   Coordinates index;
   ReduceFn fn = {};
-  /// It is read with load_one: the index does not follow the last loop axis.
+  /// It is read with load_one. Unless the kind is `inside`, the index does not follow the last loop
+  /// axis.
   bool repeats = false;
 };
+
+/// Where the last loop is no longer than this, a vector may span several of its runs.
+inline constexpr int64_t kShortRow = 64;
 
 /// A nest of independent loops over large tensors of any strides. The terms' places are streams.
 /// Extents and indices are arguments of a launch, so the code depends on the terms alone.

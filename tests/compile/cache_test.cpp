@@ -60,6 +60,21 @@ TEST_F(CodeCache, BuildsEachProgramOnceIntoAPrivateFolder) {
   EXPECT_EQ(fs::status(cache_).permissions(), fs::perms::owner_all);
 }
 
+TEST_F(CodeCache, AnotherProcessorGetsItsOwnCode) {
+  const auto f = with_gradient([](const Tensors& x) {
+    return sum(sqrt(abs(x[0]) + 1) * (x[0] > 0)) + sum(sin(matmul(x[1], x[1])));
+  });
+  const Tensors x{noise(1, {101}).astype(DType::f32), noise(2, {3, 3})};
+  EXPECT_GT(check_fused(f, x, 1e-6), 1);
+  const fs::path narrow = scratch_ / "narrow";
+  std::ofstream(narrow) << "#!/bin/sh\nexec cc \"$@\" -U__AVX2__\n";
+  fs::permissions(narrow, fs::perms::owner_all);
+  const Variable compiler("COTAN_CC", narrow);
+  EXPECT_GT(check_fused(f, x, 1e-6), 1);
+  EXPECT_NE(compile(f).source(x).find("f64x2"), std::string::npos);
+  EXPECT_EQ(entries().size(), 2U);
+}
+
 TEST_F(CodeCache, WorksWithoutACompiler) {
   const Variable compiler("COTAN_CC", scratch_ / "missing");
   expect_one_warning("No such file");

@@ -35,7 +35,7 @@ TEST_F(Fusion, PairsAndTheirGradientShareOneKernel) {
 
 TEST_F(Fusion, ReducesAlongAnyAxes) {
   const Function f = [](const Tensors& x) {
-    const Tensor y = x[0] * 0.01 + 1;
+    const Tensor y = x[0] * 0.01 + 1 + x[0](Slice(), Slice(), Slice(0, 1)) / 1000;
     Tensors all;
     for (const Axes& axes : {Axes{0}, Axes{1}, Axes{2}, Axes{0, 2}, Axes{0, 1, 2}})
       all.insert(all.end(),
@@ -43,7 +43,8 @@ TEST_F(Fusion, ReducesAlongAnyAxes) {
     all.push_back(prod(y, 1));
     return all;
   };
-  for (const Shape& shape : {Shape{300, 41, 3}, Shape{2, 19, 2100}, Shape{700, 2, 14}})
+  for (const Shape& shape :
+       {Shape{300, 41, 3}, Shape{2, 19, 2100}, Shape{700, 2, 14}, Shape{3, 1500, 13}})
     EXPECT_GT(check_fused(f, {noise(1, shape)}), 0);
 }
 

@@ -1,0 +1,188 @@
+#include "devices/codegen/tiling.hpp"
+
+#include <algorithm>
+#include <limits>
+
+#include "devices/codegen/generator.hpp"
+#include "devices/host/threads.hpp"
+
+namespace cotan::detail::codegen {
+namespace {
+
+using host::entry;
+using Kind = Stream::Kind;
+
+int64_t divide_up(int64_t a, int64_t b) { return a > 0 ? (a + b - 1) / b : a / b; }
+
+}  // namespace
+
+Tiling::Tiling(const LoopKernel& kernel, Inputs inputs, Inputs outputs, double work_each)
+    : work(work_each), extents(kernel.extents) {
+  cursors.reserve(kernel.streams.size());
+  for (const Stream& stream : kernel.streams)
+    cursors.push_back(cursor_for(stream, stream.kind == Kind::read ? inputs : outputs));
+  merge_axes();
+  stacks_rows = can_stack_rows();
+  if (!stacks_rows) lengthen_rows();
+  choose_tiles();
+  for (Cursor& cursor : cursors) {
+    if (cursor.stream->kind == Kind::read) gather_once(cursor, inputs[cursor.stream->tensor]);
+    if (cursor.stream->kind == Kind::reduce) add_partials(cursor, outputs[cursor.stream->tensor]);
+  }
+}
+
+void Tiling::finish_reductions() const {
+  for (const Cursor& cursor : cursors) {
+    if (cursor.partials.defined()) join_partials(cursor);
+  }
+}
+
+Cursor Tiling::cursor_for(const Stream& stream, Inputs tensors) const {
+  Cursor cursor{&stream, static_cast<int64_t>(item_size(stream.dtype))};
+  cursor.strides = cursor.low = Dims(extents.size(), 0);
+  cursor.high = extents;
+  Dims strides(stream.shape.size(), 0);
+  if (stream.kind != Kind::inside) {
+    const Node& tensor = node(tensors[stream.tensor]);
+    cursor.data = tensor.data;
+    strides = stream.kind == Kind::read ? tensor.strides : row_major_strides(stream.shape);
+  }
+  for (std::size_t k = 0; k < stream.index.size(); ++k) {
+    const auto [axis, start, step] = stream.index[k];
+    cursor.offset += start * strides[k] * cursor.item;
+    if (axis < 0) continue;
+    cursor.strides[axis] += step * strides[k] * cursor.item;
+    // Mirrored if need be, so that the coordinate rises from `first`.
+    const int64_t first = step > 0 ? start : stream.shape[k] - 1 - start, rise = std::abs(step);
+    cursor.low[axis] = std::max(cursor.low[axis], divide_up(-first, rise));
+    cursor.high[axis] = std::min(cursor.high[axis], divide_up(stream.shape[k] - first, rise));
+    cursor.bounded |= cursor.low[axis] != 0 || cursor.high[axis] != extents[axis];
+  }
+  return cursor;
+}
+
+template <class Edit>
+void Tiling::edit_axes(const Edit& edit) {
+  edit(extents);
+  for (Cursor& cursor : cursors) {
+    for (Dims* list : {&cursor.strides, &cursor.low, &cursor.high}) edit(*list);
+  }
+}
+
+void Tiling::merge_axes() {
+  for (int outer = last_axis() - 1; outer >= 0; --outer) {
+    const int inner = outer + 1;
+    const int64_t n = extents[inner];
+    if (!std::ranges::all_of(cursors, [&](const Cursor& c) {
+          return c.strides[outer] == c.strides[inner] * n && c.low[inner] == 0 &&
+                 c.high[inner] == n;
+        }))
+      continue;
+    extents[inner] *= extents[outer];
+    for (Cursor& cursor : cursors) {
+      cursor.low[inner] = cursor.low[outer] * n;
+      cursor.high[inner] = cursor.high[outer] * n;
+    }
+    edit_axes([&](Dims& list) { list.erase(&list[outer]); });
+  }
+}
+
+bool Tiling::can_stack_rows() const {
+  const int outer = last_axis() - 1;
+  return outer >= 0 && extents.back() <= kShortRow &&
+         extents[outer] * extents.back() >= kShortRow &&
+         std::ranges::none_of(cursors, [&](const Cursor& c) {
+           return c.bounded || (c.stream->repeats && c.strides[outer] != 0);
+         });
+}
+
+// Gathering along a long axis is cheaper than starting many very short rows.
+void Tiling::lengthen_rows() {
+  constexpr int64_t kVeryShort = 24;
+  for (int axis = last_axis() - 1; axis >= 0 && extents.back() < kVeryShort; --axis) {
+    if (extents[axis] > 4 * extents.back() && std::ranges::all_of(cursors, [&](const Cursor& c) {
+          return !c.stream->repeats || c.strides[axis] == 0;
+        }))
+      edit_axes([&](Dims& list) { std::swap(list[axis], list.back()); });
+  }
+}
+
+void Tiling::choose_tiles() {
+  constexpr int64_t kMostRows = 256;
+  const auto points =
+      static_cast<int64_t>(std::clamp(host::kParallelWork / work, 16384.0, 32768.0));
+  const int64_t rows = element_count(extents) / extents.back();
+  tile = tile_counts = extents;
+  int64_t most = std::max(2 * kBlock, points / rows);
+  for (int axis = last_axis(); axis >= 0; --axis) {
+    tile[axis] = divide_up(extents[axis], divide_up(extents[axis], most));
+    if (axis == last_axis()) {
+      tile[axis] = divide_up(tile[axis], kBlockStep) * kBlockStep;
+      most = stacks_rows ? points : std::min(kMostRows * tile[axis], points);
+    }
+    tile_counts[axis] = divide_up(extents[axis], tile[axis]);
+    most = std::max<int64_t>(1, most / tile[axis]);
+  }
+}
+
+// A strided row that many rows share is made dense here, instead of in each block.
+void Tiling::gather_once(Cursor& cursor, const Tensor& input) const {
+  if (cursor.bounded || cursor.strides.back() == 0 || cursor.strides.back() == cursor.item) return;
+  Shape shape = extents;
+  Dims strides = cursor.strides;
+  for (int axis = 0; axis <= last_axis(); ++axis) {
+    strides[axis] /= cursor.item;
+    if (strides[axis] == 0) shape[axis] = 1;
+  }
+  if (4 * element_count(shape) > element_count(extents)) return;
+  cursor.gathered = allocate_on_host(shape, cursor.stream->dtype);
+  cpu_backend().copy(strided_view(input, shape, strides, cursor.offset / cursor.item),
+                     cursor.gathered);
+  cursor.data = node(cursor.gathered).data;
+  cursor.offset = 0;
+  for (int axis = 0; axis <= last_axis(); ++axis) {
+    if (strides[axis] != 0)
+      cursor.strides[axis] = node(cursor.gathered).strides[axis] * cursor.item;
+  }
+}
+
+void Tiling::add_partials(Cursor& cursor, const Tensor& output) const {
+  constexpr double kInfinity = std::numeric_limits<double>::infinity();
+  constexpr double kNeutral[] = {0, 1, -kInfinity, kInfinity};
+  const Stream& stream = *cursor.stream;
+  Shape kept = extents, shape = extents;
+  Dims strides = cursor.strides;
+  for (int axis = 0; axis <= last_axis(); ++axis) {
+    strides[axis] /= cursor.item;
+    if (strides[axis] != 0) continue;
+    kept[axis] = 1;
+    shape[axis] = tile_counts[axis];
+  }
+  cursor.result = strided_view(output, kept, strides, cursor.offset / cursor.item);
+  cursor.partials = allocate_on_host(shape, stream.dtype);
+  const Tensor neutral = allocate_on_host({}, stream.dtype);
+  const bool is_any = stream.dtype == DType::boolean && stream.fn == ReduceFn::max;
+  cpu_backend().convert(Tensor(is_any ? 0.0 : entry(kNeutral, stream.fn)), neutral);
+  cpu_backend().copy(neutral, cursor.partials);
+
+  cursor.data = node(cursor.partials).data;
+  cursor.offset = 0;
+  cursor.tile_strides = Dims(shape.size(), 0);
+  for (int axis = 0; axis <= last_axis(); ++axis) {
+    (strides[axis] == 0 ? cursor.tile_strides : cursor.strides)[axis] =
+        node(cursor.partials).strides[axis] * cursor.item;
+  }
+}
+
+void Tiling::join_partials(const Cursor& cursor) const {
+  Dims axes;
+  for (int axis = 0; axis <= last_axis(); ++axis) {
+    if (dims(cursor.partials)[axis] != dims(cursor.result)[axis]) axes.push_back(axis);
+  }
+  if (axes.empty()) return cpu_backend().copy(cursor.partials, cursor.result);
+  const Tensor joined = allocate_on_host(dims(cursor.result), cursor.stream->dtype);
+  cpu_backend().reduce(cursor.stream->fn, cursor.partials, axes, joined);
+  cpu_backend().copy(joined, cursor.result);
+}
+
+}  // namespace cotan::detail::codegen
