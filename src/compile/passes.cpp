@@ -1,7 +1,8 @@
 #include "compile/passes.hpp"
 
+#include <xxhash.h>
+
 #include <algorithm>
-#include <boost/container_hash/hash.hpp>
 #include <map>
 #include <numeric>
 #include <unordered_set>
@@ -27,10 +28,11 @@ bool same_work(const Instruction& a, const Instruction& b) {
 }
 
 std::size_t hash_of(const Instruction& instruction) {
-  std::size_t hash = boost::hash_range(instruction.operands.begin(), instruction.operands.end());
-  boost::hash_combine(hash, instruction.op);
-  boost::hash_range(hash, instruction.attrs.starts.begin(), instruction.attrs.starts.end());
-  return hash;
+  const auto mixed = [](const auto& list, std::uint64_t seed) {
+    return XXH3_64bits_withSeed(list.data(), list.size() * sizeof list[0], seed);
+  };
+  return mixed(instruction.attrs.starts,
+               mixed(instruction.operands, std::hash<const Op*>()(instruction.op)));
 }
 
 // Each use of a C++ number makes a constant of its own.
