@@ -107,7 +107,7 @@ TEST(Random, IsThreefryOfTheKeyAndThePosition) {
   const Tensor key = random::key(5), keys = random::split(key, 3);
   EXPECT_CLOSE(random::uniform(key, {2, 2})(0), random::uniform(key, {2}), 0);
   const auto draw = [](In k) { return random::normal(k, {4}); };
-  EXPECT_CLOSE(compile(vmap(draw), {.fuse = false})(keys)(2), draw(keys(2)), 0);
+  EXPECT_CLOSE(compile(vmap(draw))(keys)(2), draw(keys(2)), 0);
   EXPECT_FALSE(any(draw(keys(0)) == draw(keys(1))) ||
                any(draw(random::fold_in(key, 0)) == draw(keys(0))));
   EXPECT_REFUSED(ShapeError, draw(keys), "[3, 2]");

@@ -20,9 +20,9 @@ string typed(DType dtype, const string& bytes) {
 
 string table_call(int entry, const string& count, const string& result,
                   std::vector<string> operands) {
-  operands.resize(2, "0");
+  operands.resize(3, "0");
   return text("table[", entry, "](", count, ", ", result, ", ", operands[0], ", ", operands[1],
-              ", 0, 0);\n");
+              ", ", operands[2], ", 0);\n");
 }
 
 // The library's functions are fast on whole blocks, so the body is cut into stages, each one loop,
@@ -226,7 +226,7 @@ class RoutineWriter {
         text("HELPER int @_", first,
              "(const i64* restrict c, char* const* restrict p, char* restrict s, const Map* "
              "restrict table) {\n  ",
-             mask, " failed = {0}, spare[3] __attribute__((aligned(32)));\n");
+             mask, " failed = {0}, spare[4] __attribute__((aligned(32)));\n");
     std::set<int> fetched;
     for (int t = first; t < length(terms_) && chunk_[t] == first; ++t) {
       for (const int operand : terms_[t].operands) {
