@@ -30,11 +30,9 @@ void fold(Product& p, Walk& walk, int64_t item) {
     p = {p.b.transposed(), p.a.transposed(), row_major(p.c.data, 1, p.c.rows), p.alpha, p.beta};
     p.a.row_stride = batch.stride[kB] / item;
     swapped = true;
-  } else if (batch.stride[kB] != 0) {
-    return;
-  } else if (p.a.rows == 1) {
+  } else if (batch.stride[kB] == 0 && p.a.rows == 1) {
     p.a.row_stride = batch.stride[kA] / item;
-  } else if (batch.stride[kA] != p.a.rows * p.a.row_stride * item) {
+  } else if (batch.stride[kB] != 0 || batch.stride[kA] != p.a.rows * p.a.row_stride * item) {
     return;
   }
   p.a.rows = p.c.rows *= batch.extent;

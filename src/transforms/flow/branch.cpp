@@ -39,7 +39,7 @@ class ChoiceOp final : public FlowOp {
       std::ranges::transform(active_outputs(program, active), outputs, outputs.begin(),
                              std::logical_or());
     const auto tangents = [&](int which, const TensorList& all) {
-      Reader in(all);
+      ListReader in(all);
       const TensorList at = as_list(in.take(op.x.size()));
       return selected(
           push_forward([&](const TensorList& near) { return op.flow.call(which, near); }, at,
@@ -56,7 +56,7 @@ class ChoiceOp final : public FlowOp {
     const Application op(site.attrs, site.x);
     const Flags needed = needed_at(site);
     const auto cotangents = [&](int which, const TensorList& all) {
-      Reader in(all);
+      ListReader in(all);
       const TensorList at = as_list(in.take(op.x.size()));
       return cotangents_of([&](const TensorList& near) { return op.flow.call(which, near); }, at,
                            part_of(needed, needed.size() - at.size(), at.size()),

@@ -63,9 +63,9 @@ class FlowOps {
 // ---- Lists
 
 /// Hands out the parts of a list in turn.
-class Reader {
+class ListReader {
  public:
-  explicit Reader(Inputs list) : rest_(list) {}
+  explicit ListReader(Inputs list) : rest_(list) {}
   Inputs take(std::size_t count) { return std::exchange(rest_, rest_.subspan(count)).first(count); }
   Inputs rest() const { return rest_; }
 

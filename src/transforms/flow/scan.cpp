@@ -116,7 +116,7 @@ class ScanOp final : public FlowOp {
     const TensorList carry_tangents = instantiated(d.carries, x.carries, in_carries);
 
     const auto step = [&](const TensorList& inputs) {
-      Reader in(inputs);
+      ListReader in(inputs);
       const Inputs carries = in.take(loop.carries), d_carries = in.take(carry_tangents.size()),
                    items = in.take(loop.sliced);
       const TensorList all = with_tangents(
@@ -152,14 +152,14 @@ class ScanOp final : public FlowOp {
     // It carries the cotangents of the carries, and the running sums of those of the shared
     // tensors.
     const auto step_back = [&](const TensorList& inputs) {
-      Reader in(inputs);
+      ListReader in(inputs);
       const Inputs d_next = in.take(last.size()), so_far = in.take(totals.size()),
                    state = in.take(loop.carries + loop.sliced);
       const TensorList all = cotangents_of(
           [&](const TensorList& at) { return loop.call(0, at); }, concatenated({state, x.shared}),
           active,
           concatenated({spread(d_next, in_carries), spread(in.rest(), defined_among(d_stacks))}));
-      Reader out(all);
+      ListReader out(all);
       const Inputs d_carries = out.take(last.size()),
                    d_items = out.take(all.size() - last.size() - totals.size());
       TensorList sums = as_list(so_far);
@@ -170,7 +170,7 @@ class ScanOp final : public FlowOp {
         "scan", step_back, concatenated({last, totals}),
         concatenated({history_of(loop, site), x.xs, selected(d_stacks, defined_among(d_stacks))}),
         loop.steps, {.reverse = !loop.reversed});
-    Reader out(results);
+    ListReader out(results);
     const Inputs d_carries = out.take(last.size()), d_shared = out.take(totals.size());
     return concatenated(
         {spread(d_carries, in_carries), spread(out.rest(), in_xs), spread(d_shared, in_shared)});
