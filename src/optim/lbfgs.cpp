@@ -20,7 +20,7 @@ class Curvature {
   bool empty() const { return pairs_.empty(); }
   void forget() { pairs_.clear(); }
 
-  void learn(const Point& from, const Point& to) {
+  void learn(const SearchPoint& from, const SearchPoint& to) {
     // Only the ratio of s to y matters, and a unit y keeps their products from overflowing.
     const Tensor change = to.gradient - from.gradient;
     const Tensor size = linalg::norm(change);
@@ -61,7 +61,7 @@ Status run_lbfgs(Objective& objective, Monitor& monitor, int memory) {
   Curvature curvature(memory);
   while (true) {
     if (const auto verdict = monitor.verdict()) return *verdict;
-    const Point from = monitor.current();
+    const SearchPoint from = monitor.current();
     Tensor step = curvature.step(from.gradient);
     if (!(real_inner(step, from.gradient) < 0)) {
       curvature.forget();

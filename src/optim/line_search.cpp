@@ -15,7 +15,7 @@ constexpr int kMostTrials = 60;
 
 struct Trial {
   double step;
-  Point point;
+  SearchPoint point;
   double slope;
 };
 
@@ -32,7 +32,7 @@ double between(const Trial& low, const Trial& high) {
 
 class Search {
  public:
-  Search(Objective& objective, const Point& from, const Tensor& direction)
+  Search(Objective& objective, const SearchPoint& from, const Tensor& direction)
       : objective_(objective),
         direction_(direction),
         start_{0, from, real_inner(from.gradient, direction)},
@@ -67,7 +67,7 @@ class Search {
 
  private:
   Trial evaluate(double step) {
-    Point point = objective_.try_at(start_.point.x + step * direction_);
+    SearchPoint point = objective_.try_at(start_.point.x + step * direction_);
     reached_minus_infinity_ |= point.value == -INFINITY;
     if (!point.finite()) return {step, {}, NAN};
     const double slope = real_inner(point.gradient, direction_);
@@ -111,7 +111,8 @@ class Search {
 
 }  // namespace
 
-LineSearchResult line_search(Objective& objective, const Point& from, const Tensor& direction) {
+LineSearchResult line_search(Objective& objective, const SearchPoint& from,
+                             const Tensor& direction) {
   return Search(objective, from, direction).run();
 }
 

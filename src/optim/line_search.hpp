@@ -15,10 +15,11 @@ struct LineSearchResult {
     failed,
   };
   Outcome outcome;
-  Point point;  ///< the best one seen, which may be the start
+  SearchPoint point;  ///< the best one seen, which may be the start
 };
 
 /// Tries `from.x + direction` first. The direction must point downhill.
-LineSearchResult line_search(Objective& objective, const Point& from, const Tensor& direction);
+LineSearchResult line_search(Objective& objective, const SearchPoint& from,
+                             const Tensor& direction);
 
 }  // namespace cotan::detail

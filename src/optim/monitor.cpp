@@ -32,7 +32,7 @@ const char* in_words(Status status) {
 }  // namespace
 
 Monitor::Monitor(const Objective& objective, const optim::MinimizeOptions& options,
-                 const Point& start)
+                 const SearchPoint& start)
     : objective_(objective),
       options_(options),
       current_(start),
@@ -41,7 +41,7 @@ Monitor::Monitor(const Objective& objective, const optim::MinimizeOptions& optio
   write_line();
 }
 
-void Monitor::advance(const Point& point) {
+void Monitor::advance(const SearchPoint& point) {
   const double small = std::max(options_.value_tolerance, objective_.epsilon());
   const bool stagnant = current_.value - point.value <= small * std::abs(point.value);
   small_decreases_ = stagnant ? small_decreases_ + 1 : 0;

@@ -11,11 +11,12 @@ namespace cotan::detail {
 
 class Monitor {
  public:
-  Monitor(const Objective& objective, const optim::MinimizeOptions& options, const Point& start);
+  Monitor(const Objective& objective, const optim::MinimizeOptions& options,
+          const SearchPoint& start);
 
   /// Takes the point that an iteration reached.
-  void advance(const Point& point);
-  const Point& current() const { return current_; }
+  void advance(const SearchPoint& point);
+  const SearchPoint& current() const { return current_; }
   /// Why the search should end at the current point, if it should.
   std::optional<optim::Status> verdict() const;
   optim::Result<TensorList> finish(optim::Status status);
@@ -25,7 +26,7 @@ class Monitor {
 
   const Objective& objective_;
   const optim::MinimizeOptions& options_;
-  Point current_;
+  SearchPoint current_;
   double gradient_goal_;
   int iterations_ = 0;
   int small_decreases_ = 0;  ///< in a row

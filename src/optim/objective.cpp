@@ -35,9 +35,9 @@ Objective::Objective(FunctionRef<Tensor(const TensorList&)> f, const TensorList&
   if (compiles) both_ = compile(both_);
 }
 
-Point Objective::at_start() { return at(ravel(free_)); }
+SearchPoint Objective::at_start() { return at(ravel(free_)); }
 
-Point Objective::try_at(const Tensor& x) {
+SearchPoint Objective::try_at(const Tensor& x) {
   try {
     return at(x);
   } catch (const NumericError&) {
@@ -47,7 +47,7 @@ Point Objective::try_at(const Tensor& x) {
 
 TensorList Objective::leaves(const Tensor& x) const { return with_fixed(unravel(x, free_)); }
 
-Point Objective::at(const Tensor& x) {
+SearchPoint Objective::at(const Tensor& x) {
   ++evaluations_;
   const auto [value, flat] = both_(x);
   return {x, flat, value.item(), max_norm(flat)};

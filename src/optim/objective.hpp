@@ -14,7 +14,7 @@ double real_inner(const Tensor& a, const Tensor& b);
 /// The largest modulus of an entry; NaN if there is one.
 double max_norm(const Tensor& x);
 
-struct Point {
+struct SearchPoint {
   Tensor x, gradient;
   double value = NAN;
   double gradient_norm = NAN;
@@ -29,9 +29,9 @@ class Objective {
   Objective(const Objective&) = delete;
   Objective& operator=(const Objective&) = delete;
 
-  Point at_start();
+  SearchPoint at_start();
   /// A NumericError from f gives a point that is not finite.
-  Point try_at(const Tensor& x);
+  SearchPoint try_at(const Tensor& x);
   /// Every leaf, the fixed ones too.
   TensorList leaves(const Tensor& x) const;
 
@@ -40,7 +40,7 @@ class Objective {
   double epsilon() const { return epsilon_; }
 
  private:
-  Point at(const Tensor& x);
+  SearchPoint at(const Tensor& x);
   TensorList with_fixed(const TensorList& free) const;
 
   FunctionRef<Tensor(const TensorList&)> f_;

@@ -289,8 +289,8 @@ std::optional<Group> order_for_long_loops(int operand, const AxisList& axes, con
     merged = merged && merges(operand, axes[tail[-1]], axes[*tail]);
   }
   if (merged) return {};
-  const Group plain = only_in(operand, axes, order);
-  const Group widened = only_in(operand, axes, {order.begin(), tail}) + Group(tail, order.end());
+  Group plain = only_in(operand, axes, order);
+  Group widened = only_in(operand, axes, {order.begin(), tail}) + Group(tail, order.end());
   if (size_of(axes, widened) <= result_size / 2) return widened;
   if (in_memory_order(operand, axes, plain) == plain) return {};
   return plain;
