@@ -86,6 +86,7 @@ TEST_F(Fusion, IntegersMasksAndConversionsAreExact) {
 
 TEST_F(Fusion, AlgebraKeepsNaNAndTheSignOfZero) {
   const Function f = [](const Tensors& x) {
+    // NOLINTNEXTLINE(misc-redundant-expression): x - x must not be folded to zero
     return Tensors{x[0] * 0.0 + 1, 1 / (x[0] + 0.0), 1 / (x[0] * 1.0), (x[0] - x[0]) + 1,
                    grad([](In y) { return sum(where(y > 0, sqrt(y), 0.0)); })(x[0])};
   };

@@ -152,7 +152,7 @@ TEST(LineSearch, MeetsTheStrongWolfeConditionsFromAnyFirstStep) {
   using namespace detail;
   const auto f = [](const TensorList& x) { return rosenbrock(x[0]); };
   Objective objective(f, {classic_start()});
-  const Point from = objective.at_start();
+  const SearchPoint from = objective.at_start();
   for (const double length : {1e-20, 1e-6, 1e-3, 1.0, 1e6}) {
     const auto [outcome, to] = line_search(objective, from, -length * from.gradient);
     ASSERT_EQ(outcome, LineSearchResult::Outcome::wolfe) << length;
