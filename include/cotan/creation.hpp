@@ -14,21 +14,46 @@ enum class Order : std::uint8_t { row_major, column_major };
 
 namespace detail {
 
-/// A number, or a braced list of literals.
+/// A number, or a braced list of literals. It only points into the caller's lists, since owning
+/// them would slow the compilation of every file that writes one.
 struct Literal {
   template <Number T>
   Literal(T number)
       : value(static_cast<std::complex<double>>(
             static_cast<std::conditional_t<is_std_complex<T>, T, double>>(number))),
         complex(is_std_complex<T>) {}
-  Literal(std::initializer_list<Literal> list) : items(list), is_list(true) {}
-  template <class Iterator>
-    requires(!Number<Iterator>)
-  explicit Literal(Iterator first, Iterator last) : items(first, last), is_list(true) {}
+  Literal(std::initializer_list<Literal> list) { refer_to(list); }
+
+  template <class T>
+  static Literal of(std::initializer_list<T> list) {
+    Literal literal(0);
+    literal.refer_to(list);
+    return literal;
+  }
+  bool is_list() const { return item_at_ != nullptr; }
+  Literal operator[](std::size_t i) const { return item_at_(items_, i); }
 
   std::complex<double> value;
-  std::vector<Literal> items;
-  bool complex = false, is_list = false;
+  bool complex = false;
+  std::size_t count = 0;
+
+ private:
+  template <class T>
+  void refer_to(std::initializer_list<T> list) {
+    items_ = list.begin();
+    count = list.size();
+    item_at_ = [](const void* first, std::size_t i) -> Literal {
+      const T& item = static_cast<const T*>(first)[i];
+      if constexpr (Number<T> || std::is_same_v<T, Literal>) {
+        return item;
+      } else {
+        return of(item);
+      }
+    };
+  }
+
+  const void* items_ = nullptr;
+  Literal (*item_at_)(const void* first, std::size_t i) = nullptr;
 };
 
 Tensor from_literal(const Literal& literal);
@@ -44,17 +69,15 @@ Tensor tensor(T value) {
   return detail::from_literal(detail::Literal(value));
 }
 inline Tensor tensor(std::initializer_list<detail::Literal> items) {
-  return detail::from_literal(detail::Literal(items));
+  return detail::from_literal(detail::Literal::of(items));
 }
 template <detail::Number T>
 Tensor tensor(std::initializer_list<T> values) {
-  return detail::from_literal(detail::Literal(values.begin(), values.end()));
+  return detail::from_literal(detail::Literal::of(values));
 }
 template <detail::Number T>
 Tensor tensor(std::initializer_list<std::initializer_list<T>> rows) {
-  std::vector<detail::Literal> items;
-  for (const auto& row : rows) items.emplace_back(row.begin(), row.end());
-  return detail::from_literal(detail::Literal(items.begin(), items.end()));
+  return detail::from_literal(detail::Literal::of(rows));
 }
 
 /// A copy of the values, in the dtype of T.

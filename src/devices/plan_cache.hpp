@@ -71,6 +71,7 @@ class PlanCache {
   };
 
   std::shared_ptr<const Plan> touch(const Key& key) {
+    if (!entries_.empty() && entries_.front().key == key) return entries_.front().plan;
     const auto found = index_.find(key);
     if (found == index_.end()) return nullptr;
     entries_.splice(entries_.begin(), entries_, found->second);

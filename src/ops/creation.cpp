@@ -10,16 +10,16 @@ namespace {
 
 void collect(const Literal& literal, const Shape& shape, std::size_t depth,
              std::vector<std::complex<double>>& values, bool& complex) {
-  if (literal.is_list != (depth < shape.size()) ||
-      (literal.is_list && length(literal.items) != shape[depth])) {
-    fail<ShapeError>(
-        "tensor: the lists are ragged: the first ones give the shape ", shape,
-        ", but another at depth ", depth, " has ",
-        literal.is_list ? text(literal.items.size(), " items") : "a number in its place");
+  if (literal.is_list() != (depth < shape.size()) ||
+      (literal.is_list() && std::cmp_not_equal(literal.count, shape[depth]))) {
+    fail<ShapeError>("tensor: the lists are ragged: the first ones give the shape ", shape,
+                     ", but another at depth ", depth, " has ",
+                     literal.is_list() ? text(literal.count, " items") : "a number in its place");
   }
-  if (!literal.is_list) values.push_back(literal.value);
+  if (!literal.is_list()) values.push_back(literal.value);
   complex |= literal.complex;
-  for (const Literal& item : literal.items) collect(item, shape, depth + 1, values, complex);
+  for (std::size_t i = 0; i < literal.count; ++i)
+    collect(literal[i], shape, depth + 1, values, complex);
 }
 
 Tensor positions(int64_t count) { return positions_along(0, 1, count, Device::current()); }
@@ -40,13 +40,13 @@ Tensor from_memory(const void* values, std::size_t count, DType dtype, const Sha
 }
 
 Tensor from_literal(const Literal& literal) {
-  if (!literal.is_list)
+  if (!literal.is_list())
     return from_memory(&literal.value, 1, literal.complex ? DType::c128 : DType::f64, {},
                        Order::row_major);
   Shape shape;
-  for (const Literal* at = &literal; at != nullptr && at->is_list;
-       at = at->items.empty() ? nullptr : &at->items.front()) {
-    shape.push_back(length(at->items));
+  for (Literal first = literal; first.is_list(); first = first[0]) {
+    shape.push_back(static_cast<int64_t>(first.count));
+    if (first.count == 0) break;
   }
   std::vector<std::complex<double>> values;
   bool complex = false;
