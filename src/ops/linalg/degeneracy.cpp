@@ -65,7 +65,7 @@ double rounding_level(DType dtype, int64_t n) {
 Gaps::Gaps(In values, int64_t size, double broadening)
     : values_(values), differences_(as_row(values) - as_column(values)), broadening_(broadening) {
   const Tensor largest = as_column(largest_in(values, rank(values) - 1));
-  scale_ = where(largest > 0.0, largest, 1.0);
+  scale_ = as_divisor(largest);
   tolerance_ = largest * rounding_level(values.dtype(), size);
   tied_ = any((abs(stop_gradient(differences_)) <= tolerance_) &
                   ~diagonal_mask(dims(values).back(), values.device()),

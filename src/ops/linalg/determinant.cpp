@@ -81,7 +81,7 @@ class CofactorSlope final : public Op {
     if (n < 3) return zeros_for(spec(a));
     const auto size_of = [](In m) {
       const Tensor largest = max(abs(stop_gradient(m)), {-2, -1}, kKeep);
-      return where(largest > 0.0, largest, 1.0);
+      return as_divisor(largest);
     };
     const Tensor radius = size_of(a) / size_of(f) / static_cast<double>(n);
     const Tensor full_turn = 8.0 * atan(scalar_like(1, spec(radius)));

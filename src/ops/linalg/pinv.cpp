@@ -54,7 +54,7 @@ class PseudoInverse final : public Op {
   // not.
   static std::pair<Tensor, Tensor> normalized(In p) {
     const Tensor total = sum(abs(stop_gradient(p)), {-2, -1}, {.keepdims = true});
-    const Tensor size = where(total > 0.0, total, 1.0);
+    const Tensor size = as_divisor(total);
     return {p / size, size};
   }
 };

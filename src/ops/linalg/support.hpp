@@ -31,6 +31,8 @@ inline Tensor first_columns(In a, int64_t count) { return slice_along(a, -1, 0, 
 inline Tensor hermitian_part(In a) { return 0.5 * (a + adjoint(a)); }
 inline Tensor skew_part(In a) { return 0.5 * (a - adjoint(a)); }
 inline Tensor matmul3(In a, In b, In c) { return matmul(matmul(a, b), c); }
+/// A size to scale by: 1 where it is zero or NaN.
+inline Tensor as_divisor(In size) { return where(size > 0.0, size, 1.0); }
 /// The strict lower triangle and half the diagonal.
 Tensor lower_half(In a);
 /// The mask of the diagonal of an n x n matrix.

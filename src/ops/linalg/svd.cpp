@@ -122,8 +122,7 @@ constinit const SingularValues svd_op({.name = "svd",
 // The fewest values to keep, in every matrix, so that the rest weigh at most tolerance² of all.
 Tensor rank_within(In s, double tolerance) {
   const Tensor values = stop_gradient(s), largest = slice_along(values, -1, 0, 1);
-  const Tensor tails =
-      flip(cumsum(flip(square(values / where(largest > 0.0, largest, 1.0)), -1), -1), -1);
+  const Tensor tails = flip(cumsum(flip(square(values / as_divisor(largest)), -1), -1), -1);
   return max(sum(~(sqrt(tails) <= tolerance * sqrt(slice_along(tails, -1, 0, 1))), -1));
 }
 

@@ -166,7 +166,7 @@ Tensor truncated_spectrum(In a, FunctionRef<Tensor(In)> keeps) {
   if (rows_of(a) < columns_of(a))
     return matrix_transpose(truncated_spectrum(matrix_transpose(a), keeps));
   const linalg::Svd f = linalg::svd(stop_gradient(a));
-  const Tensor largest = slice_along(f.s, -1, 0, 1), scale = where(largest > 0.0, largest, 1.0);
+  const Tensor largest = slice_along(f.s, -1, 0, 1), scale = as_divisor(largest);
   const Tensor unit = a / as_column(scale);
   return matmul(a, run(projector_op, {matmul(adjoint(unit), unit), f.s / scale, adjoint(f.vh),
                                       broadcast_to(keeps(f.s), dims(f.s))}));
