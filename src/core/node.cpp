@@ -69,6 +69,16 @@ Tensor allocate_on_host(const Shape& shape, DType dtype) {
   return x;
 }
 
+Tensor adopt_memory(const Spec& spec, void* data, Ref<Shared> keeper) {
+  Tensor x = make_node(spec);
+  Node& n = Access::node(x);
+  n.count = element_count(spec.shape);
+  n.strides = row_major_strides(spec.shape);
+  n.data = static_cast<std::byte*>(data);
+  n.keeper = std::move(keeper);
+  return x;
+}
+
 Tensor strided_view(const Tensor& base, const Shape& shape, const Dims& strides, int64_t offset) {
   const Node& from = node(base);
   Tensor x = make_node(shape, from.dtype, from.device);

@@ -72,8 +72,10 @@ struct Node : Counted, Spec {
   Tensor inner;    ///< a level's wrapped value, or the owner of a view's memory
   Tensor tangent;  ///< in forward mode
   std::byte* data = nullptr;
-  std::size_t pooled_bytes =
-      0;         ///< the size of the block at `data`, if this node took it from the pool
+  /// The size of the block at `data`, if this node took it from the pool.
+  std::size_t pooled_bytes = 0;
+  /// What frees the memory at `data`, if that is a GPU's or another library's.
+  Ref<Shared> keeper;
   Dims strides;  ///< in elements; they may be zero or negative
   alignas(16) std::byte payload[64];
 };
@@ -129,6 +131,9 @@ bool owns_alone(const Tensor& x);
 
 /// Dense and uninitialised, in host memory. MemoryError if it does not fit.
 Tensor allocate_on_host(const Shape& shape, DType dtype);
+/// Dense, in memory that lasts as long as `keeper`. Ops may overwrite it once nobody else can see
+/// it, so memory that is only lent must be handed out as a strided_view of this.
+Tensor adopt_memory(const Spec& spec, void* data, Ref<Shared> keeper);
 /// A plain tensor's memory under another layout; `offset` is in elements from its first one.
 Tensor strided_view(const Tensor& base, const Shape& shape, const Dims& strides,
                     int64_t offset = 0);
