@@ -1,4 +1,4 @@
-// All of cotan, but for the opt-in headers under cotan/gradcheck/.
+// All of cotan, but for the opt-in headers: eigen.hpp, dlpack.hpp, mpi.hpp and gradcheck/*.
 #pragma once
 
 #include "cotan/compile.hpp"

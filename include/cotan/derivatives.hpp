@@ -66,6 +66,18 @@ template <class T>
 auto cotan_tree_fields(T& result) {
   return std::tie(result.value, result.tangent);
 }
+template <class Y, class D>
+const char* cotan_tree_names(const ValueAndGrad<Y, D>& /*result*/) {
+  return "value, grad";
+}
+template <class A, class D>
+const char* cotan_tree_names(const ValueAuxAndGrad<A, D>& /*result*/) {
+  return "value, aux, grad";
+}
+template <class Y>
+const char* cotan_tree_names(const Jvp<Y>& /*result*/) {
+  return "value, tangent";
+}
 
 namespace detail {
 

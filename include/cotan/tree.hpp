@@ -14,8 +14,13 @@
 
 #include "cotan/tensor.hpp"
 
-/// Lists every field of a struct. A field left out is a compile error.
+/// Lists every field of a struct. A field left out is a compile error. The names become the keys
+/// of a checkpoint.
 #define COTAN_TREE(Type, ...)                                               \
+  template <std::same_as<Type> Self>                                        \
+  const char* cotan_tree_names(const Self&) {                               \
+    return #__VA_ARGS__;                                                    \
+  }                                                                         \
   template <class Self>                                                     \
     requires std::same_as<std::remove_const_t<Self>, Type>                  \
   auto cotan_tree_fields(Self& cotan_self) {                                \
