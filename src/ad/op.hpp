@@ -60,6 +60,8 @@ struct OpInfo {
   /// Its results cannot be held against finite differences of its own operands: some operands are
   /// factorisations of others, or its results have an arbitrary phase.
   bool defies_differences = false;
+  /// Other processes wait in its reverse rule, so that runs even if every cotangent is zero.
+  bool communicates = false;
 };
 
 class Op : public OpInfo {
@@ -79,7 +81,7 @@ class Op : public OpInfo {
   /// result, if it broadcasts to it.
   virtual TensorList jvp(const Site& site, Inputs dx) const;
   /// The cotangent of each operand that needs one, in its shape and dtype: the adjoint of jvp
-  /// under Re<a, b>. At least one of dy is defined.
+  /// under Re<a, b>. At least one of dy is defined, unless the op communicates.
   virtual TensorList vjp(const Site& site, Inputs dy) const;
   virtual Saves saves(std::span<const Spec* const> /*active*/) const { return {Saves::kAll, true}; }
   /// Every result, with the examples along axis 0. By default the op is taken to treat the leading

@@ -75,7 +75,7 @@ class TapeLevel final : public Level {
         active.emplace_back(is_needed ? &specs_[slots[i]] : nullptr);
         any_needed |= is_needed;
       }
-      if (any_needed && std::ranges::any_of(dy, &Tensor::defined)) {
+      if (any_needed && (std::ranges::any_of(dy, &Tensor::defined) || entry.op->communicates)) {
         const Attrs& attrs = entry.attrs < 0 ? kNoAttrs : attrs_[entry.attrs];
         const auto rule = [&] {
           return entry.op->vjp(
