@@ -7,3 +7,4 @@ target_include_directories(cotan_bench PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_compile_definitions(cotan_bench PRIVATE
   COTAN_SOURCE_DIR="${PROJECT_SOURCE_DIR}" COTAN_CXX_COMPILER="${CMAKE_CXX_COMPILER}")
 target_link_libraries(cotan_bench PRIVATE cotan::cotan benchmark::benchmark_main)
+add_subdirectory(models)

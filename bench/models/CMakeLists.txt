@@ -1,0 +1,11 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(cotan_models ${sources})
+cotan_configure(cotan_models)
+# The work is in the library.
+target_compile_options(cotan_models PRIVATE -O1)
+target_link_libraries(cotan_models PRIVATE cotan::cotan PkgConfig::COTAN_OPENBLAS)
+
+pkg_check_modules(COTAN_ADOLC REQUIRED QUIET IMPORTED_TARGET adolc)
+add_executable(adolc_models rivals/adolc.cpp)
+cotan_configure(adolc_models)
+target_link_libraries(adolc_models PRIVATE PkgConfig::COTAN_ADOLC)

@@ -1,0 +1,78 @@
+// cotan's side of compare.py. Its arguments are a mode and a Size; the modes are eager, compiled,
+// eager_memory, compiled_memory, floor and flops.
+#include <fstream>
+
+#include "model.hpp"
+#include "worker.hpp"
+
+namespace models {
+namespace {
+
+Problem problem_named(const std::string& name, Size size) {
+  Models all = array_models();
+  all.merge(matrix_models());
+  all.merge(loop_models());
+  if (!all.contains(name)) throw std::invalid_argument("there is no model named " + name);
+  return all[name](size);
+}
+
+template <class F>
+Call call_of(F both, const Tensors& start) {
+  return [=](bool with_norm) {
+    const auto [value, gradient] = both(start);
+    double squares = 0;
+    if (with_norm) {
+      for (In part : gradient) squares += sum(square(part.astype(DType::f64))).item();
+    }
+    return Outcome{value.item(), std::sqrt(squares)};
+  };
+}
+
+double status_megabytes(const std::string& field) {
+  std::ifstream status("/proc/self/status");
+  for (std::string word; status >> word && word != field;) continue;
+  double kilobytes = 0;
+  status >> kilobytes;
+  return kilobytes / 1024;
+}
+
+/// How far three calls raise the resident memory, pools included and machine code left out.
+double peak_megabytes(const Call& call) {
+  std::ofstream("/proc/self/clear_refs") << 5;
+  const double before = status_megabytes("RssAnon:");
+  for (int i = 0; i < 3; ++i) call(false);
+  return status_megabytes("VmHWM:") - status_megabytes("RssFile:") - before;
+}
+
+void run(const std::string& mode, Size size) {
+  const auto prepare = [&](const std::string& name) {
+    const Problem problem = problem_named(name, size);
+    const auto both = value_and_grad(problem.f);
+    return mode.starts_with("compiled") ? call_of(compile(both), problem.start)
+                                        : call_of(both, problem.start);
+  };
+  if (mode == "eager" || mode == "compiled") return serve(prepare);
+  for (std::string name; std::getline(std::cin, name); std::fflush(stdout)) {
+    if (mode.ends_with("_memory")) {
+      set_memory_cache_limit(0);
+      const Call call = prepare(name);
+      set_memory_cache_limit(std::size_t{1} << 30);
+      std::printf("{\"mb\": %g}\n", peak_megabytes(call));
+    } else {
+      const Work work = problem_named(name, size).work;
+      std::printf("{\"ms\": %g, \"flops\": %g}\n", mode == "floor" ? 1e3 * floor_seconds(work) : 0,
+                  work.all_flops());
+    }
+  }
+}
+
+}  // namespace
+}  // namespace models
+
+int main(int argc, char** argv) try {
+  if (argc != 3) throw std::invalid_argument("this program is run by compare.py");
+  models::run(argv[1], {std::stod(argv[2])});
+} catch (const std::exception& error) {
+  std::cerr << error.what() << '\n';
+  return 1;
+}
