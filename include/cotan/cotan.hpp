@@ -23,6 +23,7 @@
 #include "cotan/random.hpp"
 #include "cotan/reduction.hpp"
 #include "cotan/shape.hpp"
+#include "cotan/solvers.hpp"
 #include "cotan/structure.hpp"
 #include "cotan/tape.hpp"
 #include "cotan/tensor.hpp"

@@ -1,21 +1,27 @@
-// Minimising a function of any tree, real or complex.
+// Minimising a function of any tree, real or complex: to convergence (minimize, least_squares), or
+// with another library's solver (raw_objective). optim_steps.hpp has Adam and SGD.
 #pragma once
 
 #include <cstdint>
 #include <functional>
 #include <iosfwd>
+#include <memory>
+#include <span>
 #include <string>
 
+#include "cotan/derivatives.hpp"
 #include "cotan/detail/function_ref.hpp"
+#include "cotan/optim_steps.hpp"
 #include "cotan/tree.hpp"
 
 namespace cotan::optim {
 
 enum class Method : std::uint8_t {
-  lbfgs,  ///< with a strong Wolfe line search
+  lbfgs,         ///< with a strong Wolfe line search
+  trust_newton,  ///< conjugate gradients on Hessian-vector products, in a trust region
 };
 
-/// Why a search ended. The first three count as converged.
+/// Why a search ended. The first three and small_step count as converged.
 enum class Status : std::uint8_t {
   small_gradient,
   small_decrease,
@@ -25,6 +31,7 @@ enum class Status : std::uint8_t {
   no_progress,  ///< no step lowers f, although its gradient says that one should
   unbounded,
   not_finite,  ///< f or its gradient, at the start
+  small_step,
 };
 
 /// The state after an iteration.
@@ -44,6 +51,21 @@ struct Progress {
 
 enum class Action : std::uint8_t { proceed, stop };
 
+/// One line of a search's history. Line 0 is the start.
+struct Iteration {
+  int evaluations = 0;
+  double value = 0, gradient_norm = 0;
+};
+
+/// A tree like the start, whose leaves broadcast to the start's; or one number or Tensor for every
+/// leaf. The parts of a complex leaf are bounded apart, both by the same bound if that is real.
+struct Bound {
+  Bound() = default;
+  template <detail::TreeOrNumber X>
+  Bound(const X& tree) : leaves(cotan::leaves<detail::AsTree<X>>(tree)) {}
+  Tensors leaves;
+};
+
 struct MinimizeOptions {
   Method method = Method::lbfgs;
   int max_iterations = 1000;
@@ -58,6 +80,23 @@ struct MinimizeOptions {
   bool compile = false;
   std::function<Action(const Progress&)> callback = {};
   std::ostream* progress = nullptr;  ///< gets a line about twice a second, and one at the end
+  std::vector<Iteration>* history = nullptr;  ///< is appended to
+  /// For L-BFGS. f is never evaluated outside them; ±INFINITY leaves an entry free.
+  Bound lower = {}, upper = {};
+};
+
+struct LeastSquaresOptions {
+  int max_iterations = 1000;
+  /// Converged once a Gauss-Newton step would change no entry by more than this fraction of it.
+  double step_tolerance = 1e-12;
+  double gradient_tolerance = 0, value_tolerance = 0;  ///< as for minimize
+  /// Says that each residual is already divided by its standard deviation. Otherwise the covariance
+  /// takes the residuals' variance from their scatter.
+  bool unit_variance = false;
+  bool compile = false;
+  std::function<Action(const Progress&)> callback = {};
+  std::ostream* progress = nullptr;
+  std::vector<Iteration>* history = nullptr;
 };
 
 template <class X>
@@ -71,13 +110,52 @@ struct Result {
   double gradient_norm = 0;
 };
 
+/// Its value is half the sum of the squared residuals.
+template <class X>
+struct LeastSquaresResult : Result<X> {
+  /// Of the real coordinates: the floating-point leaves in order, row-major, a complex entry as its
+  /// two parts. Infinite for a coordinate that the residuals do not determine.
+  Tensor covariance;
+  X standard_errors;  ///< the roots of that diagonal
+};
+
+struct RawOptions {
+  bool compile = false;  ///< as for minimize
+};
+
 }  // namespace cotan::optim
 
 namespace cotan::detail {
+
 optim::Result<TensorList> minimize_leaves(FunctionRef<Tensor(const TensorList&)> f,
                                           const TensorList& start,
                                           const optim::MinimizeOptions& options);
+optim::LeastSquaresResult<TensorList> least_squares_leaves(
+    FlatFunction residuals, const TensorList& start, const optim::LeastSquaresOptions& options);
+
+template <class X>
+optim::Result<X> result_as(const X& like, const optim::Result<TensorList>& found) {
+  return {unflatten(like, found.x), found.value,   found.iterations, found.evaluations,
+          found.converged,          found.message, found.status,     found.gradient_norm};
 }
+
+class RawFunction {
+ public:
+  RawFunction(std::function<Tensor(const TensorList&)> f, const TensorList& like,
+              optim::RawOptions options);
+  std::size_t size() const;
+  std::vector<double> pack(const TensorList& leaves) const;
+  TensorList unpack(std::span<const double> x) const;
+  double evaluate(std::span<const double> x, std::span<double> gradient) const;
+  void hessian_times(std::span<const double> x, std::span<const double> v,
+                     std::span<double> product) const;
+
+ private:
+  struct Parts;
+  std::shared_ptr<const Parts> parts_;
+};
+
+}  // namespace cotan::detail
 
 namespace cotan::optim {
 
@@ -90,17 +168,63 @@ template <class F, detail::TreeOrNumber X = Tensors>
       std::is_invocable_r_v<Tensor, const F&, const detail::AsTree<X>&>,
       "cotan: minimize needs a function that is callable as const and returns one Tensor");
   const detail::AsTree<X>& tree = start;
-  auto found = detail::minimize_leaves(
-      [&](const detail::TensorList& x) -> Tensor { return f(detail::unflatten(tree, x)); },
-      detail::flatten(tree), options);
-  return {detail::unflatten(tree, found.x),
-          found.value,
-          found.iterations,
-          found.evaluations,
-          found.converged,
-          std::move(found.message),
-          found.status,
-          found.gradient_norm};
+  const auto of_leaves = [&](const detail::TensorList& x) -> Tensor {
+    return f(detail::unflatten(tree, x));
+  };
+  return detail::result_as(tree,
+                           detail::minimize_leaves(of_leaves, detail::flatten(tree), options));
+}
+
+/// A local minimum of the sum of |residuals(x)|², by Levenberg and Marquardt's method. The
+/// residuals are any tree. Fixed leaves and failing trial steps are treated as by minimize.
+template <class F, detail::TreeOrNumber X = Tensors>
+[[nodiscard]] LeastSquaresResult<detail::AsTree<X>> least_squares(
+    const F& residuals, const X& start, const LeastSquaresOptions& options = {}) {
+  const detail::AsTree<X>& tree = start;
+  const auto found = detail::least_squares_leaves(detail::Flattened(residuals, tree),
+                                                  detail::flatten(tree), options);
+  return {detail::result_as(tree, found), found.covariance,
+          detail::unflatten(tree, found.standard_errors)};
+}
+
+/// A real scalar function of a tree, as a function of size() doubles: the floating-point leaves in
+/// order, row-major, a complex entry as its two parts. It owns a copy of the function.
+template <Tree X>
+class RawObjective {
+ public:
+  /// `like` gives the structure, shapes, dtypes and device, and the bool and integer leaves.
+  template <class F>
+  RawObjective(F f, const X& like, RawOptions options = {})
+      : like_(like),
+        raw_([f = std::move(f), like](
+                 const detail::TensorList& x) -> Tensor { return f(detail::unflatten(like, x)); },
+             detail::flatten(like), options) {}
+
+  std::size_t size() const { return raw_.size(); }
+  std::vector<double> pack(const X& tree) const {
+    detail::require_same_structure("raw_objective", like_, tree);
+    return raw_.pack(detail::flatten(tree));
+  }
+  X unpack(std::span<const double> x) const { return detail::unflatten(like_, raw_.unpack(x)); }
+
+  /// The value; it also fills `gradient`, unless that is empty.
+  double operator()(std::span<const double> x, std::span<double> gradient = {}) const {
+    return raw_.evaluate(x, gradient);
+  }
+  void hessian_times(std::span<const double> x, std::span<const double> v,
+                     std::span<double> product) const {
+    raw_.hessian_times(x, v, product);
+  }
+
+ private:
+  X like_;
+  detail::RawFunction raw_;
+};
+
+template <class F, detail::TreeOrNumber X = Tensors>
+[[nodiscard]] RawObjective<detail::AsTree<X>> raw_objective(F f, const X& like,
+                                                            RawOptions options = {}) {
+  return {std::move(f), like, options};
 }
 
 }  // namespace cotan::optim

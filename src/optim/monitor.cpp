@@ -18,6 +18,7 @@ const char* in_words(Status status) {
     case Status::small_gradient: return "converged: the gradient is within its tolerance";
     case Status::small_decrease: return "converged: the value has stopped falling";
     case Status::rounding_limit: return "converged: what is left to gain is lost in rounding";
+    case Status::small_step: return "converged: the step is within its tolerance";
     case Status::max_iterations: return "not converged: max_iterations was reached";
     case Status::stopped: return "stopped by the callback";
     case Status::no_progress:

@@ -1,0 +1,228 @@
+// Iterative solvers that can be differentiated, in both modes and to any order, batched and
+// compiled. Parameters are whatever the functions capture.
+//
+// Where x solves F(x, p) = 0, its derivative solves (∂F/∂x) dx = -(∂F/∂p) dp. So no iteration is
+// recorded, and memory does not grow with their number. Each function is traced once, and may not
+// read its tensors.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+
+#include "cotan/derivatives.hpp"
+
+namespace cotan::solvers {
+
+/// What a solver that does not converge does, for its value and for its derivatives.
+enum class OnFailure : std::uint8_t {
+  raise,   ///< a NumericError
+  report,  ///< `converged` is false, and derivatives are NaN
+};
+
+/// A tree. The last three are scalars, so that they can be batched and traced.
+template <class X>
+struct Solution {
+  X x;
+  Tensor converged;
+  Tensor iterations;
+  Tensor error;  ///< the solver's last measure of it, which its options describe
+};
+
+/// A tree. The vector has norm 1, and its largest entry is real and positive.
+template <class X>
+struct Eigenpair {
+  Tensor value;
+  X vector;
+  Tensor converged, iterations, error;
+};
+
+template <class T>
+  requires std::same_as<std::remove_const_t<T>, Solution<decltype(T::x)>>
+auto cotan_tree_fields(T& found) {
+  return std::tie(found.x, found.converged, found.iterations, found.error);
+}
+template <class T>
+  requires std::same_as<std::remove_const_t<T>, Eigenpair<decltype(T::vector)>>
+auto cotan_tree_fields(T& found) {
+  return std::tie(found.value, found.vector, found.converged, found.iterations, found.error);
+}
+template <class X>
+const char* cotan_tree_names(const Solution<X>& /*found*/) {
+  return "x, converged, iterations, error";
+}
+template <class X>
+const char* cotan_tree_names(const Eigenpair<X>& /*found*/) {
+  return "value, vector, converged, iterations, error";
+}
+
+// A tolerance that is left out is epsilon^(2/3) of the dtype: 4e-11 in f64.
+
+template <class X = Tensor>
+struct FixedPointOptions {
+  /// For the distance, and for the relative residual of the derivatives' linear systems.
+  std::optional<double> tolerance = {};
+  int max_iterations = 10000;
+  /// A real scalar. By default, the largest change of an entry over the largest entry.
+  std::function<Tensor(const X& before, const X& after)> distance = {};
+  int restart = 40;  ///< of GMRES, which finds the derivatives
+  OnFailure on_failure = OnFailure::raise;
+};
+
+struct RootOptions {
+  std::optional<double> tolerance = {};  ///< for the size of a Newton step over that of x
+  double residual_tolerance = 0;         ///< also converged once the norm of f(x) is no larger
+  int max_iterations = 100;
+  /// Up to this many real unknowns the Jacobian is built and factorised; beyond, GMRES applies it.
+  std::int64_t dense_limit = 200;
+  int restart = 40;
+  OnFailure on_failure = OnFailure::raise;
+};
+
+template <class X = Tensor>
+struct LinearOptions {
+  std::optional<double> tolerance = {};  ///< for ‖b - a(x)‖ / ‖b‖
+  int max_iterations = 10000;
+  std::optional<X> start = {};
+  /// A linear map near the inverse of a; Hermitian and definite for cg.
+  std::function<X(const X&)> preconditioner = {};
+  int restart = 40;  ///< the number of vectors that gmres keeps
+  OnFailure on_failure = OnFailure::raise;
+};
+
+enum class Extreme : std::uint8_t { largest_modulus, highest, lowest };
+
+struct EigenpairOptions {
+  Extreme which = Extreme::largest_modulus;
+  std::optional<double> tolerance = {};  ///< for ‖a(v) - λ v‖ / ‖a‖
+  int max_iterations = 10000;
+  int restart = 24;  ///< the number of vectors kept
+  OnFailure on_failure = OnFailure::raise;
+};
+
+struct OdeOptions {
+  /// Each step's error is kept below atol + rtol |y|, in the root mean square. By default rtol is
+  /// 1e-8 (4e-6 in single precision), and atol is rtol / 100.
+  std::optional<double> rtol = {}, atol = {};
+  std::int64_t max_steps = 100000;  ///< from one time to the next, rejected steps included
+  /// Reverse mode recomputes steps instead of keeping them, as it always does under compile.
+  bool checkpoint = false;
+  OnFailure on_failure = OnFailure::raise;
+};
+
+}  // namespace cotan::solvers
+
+namespace cotan::detail {
+
+using FlatSolution = solvers::Solution<TensorList>;
+enum class LinearMethod : std::uint8_t { cg, gmres, dense };
+
+FlatSolution fixed_point_leaves(FlatFunction f, const TensorList& start,
+                                const solvers::FixedPointOptions<TensorList>& options);
+FlatSolution root_leaves(FlatFunction f, const TensorList& start,
+                         const solvers::RootOptions& options);
+FlatSolution linear_solve_leaves(LinearMethod method, FlatFunction a, const TensorList& b,
+                                 const solvers::LinearOptions<TensorList>& options);
+solvers::Eigenpair<TensorList> eigenpair_leaves(FlatFunction a, const TensorList& start,
+                                                const solvers::EigenpairOptions& options);
+FlatSolution odeint_leaves(FunctionRef<TensorList(const TensorList&, const Tensor&)> f,
+                           const TensorList& start, const Tensor& times,
+                           const solvers::OdeOptions& options);
+
+/// f, which maps trees like `like` to such trees, on their leaves.
+template <class F, class X>
+auto tree_to_tree(const char* caller, const F& f, const X& like) {
+  return [caller, &f, &like](const TensorList& x, const auto&... rest) {
+    const X y = f(unflatten(like, x), rest...);
+    require_same_structure(caller, like, y);
+    return flatten(y);
+  };
+}
+
+template <class X>
+solvers::Solution<X> solution_as(const X& like, const FlatSolution& found) {
+  return {unflatten(like, found.x), found.converged, found.iterations, found.error};
+}
+
+template <class F, class X>
+solvers::Solution<X> linear_solve_tree(LinearMethod method, const F& a, const X& b,
+                                       const solvers::LinearOptions<X>& options) {
+  const char* caller = method == LinearMethod::cg ? "cg" : "gmres";
+  solvers::LinearOptions<TensorList> flat{.tolerance = options.tolerance,
+                                          .max_iterations = options.max_iterations,
+                                          .restart = options.restart,
+                                          .on_failure = options.on_failure};
+  if (options.start) {
+    require_same_structure(caller, b, *options.start);
+    flat.start = flatten(*options.start);
+  }
+  if (options.preconditioner) flat.preconditioner = tree_to_tree(caller, options.preconditioner, b);
+  return solution_as(b, linear_solve_leaves(method, tree_to_tree(caller, a, b), flatten(b), flat));
+}
+
+}  // namespace cotan::detail
+
+namespace cotan::solvers {
+
+/// x = f(x), by applying f until it moves x no more.
+template <class F, detail::TreeOrNumber X = Tensors>
+[[nodiscard]] Solution<detail::AsTree<X>> fixed_point(
+    const F& f, const X& start, const FixedPointOptions<detail::AsTree<X>>& options = {}) {
+  const detail::AsTree<X>& like = start;
+  FixedPointOptions<detail::TensorList> flat{options.tolerance, options.max_iterations, nullptr,
+                                             options.restart, options.on_failure};
+  if (options.distance) {
+    flat.distance = [&](const detail::TensorList& before, const detail::TensorList& after) {
+      return options.distance(detail::unflatten(like, before), detail::unflatten(like, after));
+    };
+  }
+  return detail::solution_as(
+      like, detail::fixed_point_leaves(detail::tree_to_tree("fixed_point", f, like),
+                                       detail::flatten(like), flat));
+}
+
+/// f(x) = 0, by Newton's method with a line search. f gives any tree with as many real numbers as
+/// x.
+template <class F, detail::TreeOrNumber X = Tensors>
+[[nodiscard]] Solution<detail::AsTree<X>> root(const F& f, const X& start,
+                                               const RootOptions& options = {}) {
+  const detail::AsTree<X>& like = start;
+  return detail::solution_as(
+      like, detail::root_leaves(detail::Flattened(f, like), detail::flatten(like), options));
+}
+
+/// a(x) = b by conjugate gradients, for a linear function a that is Hermitian and definite.
+template <class F, Tree X = Tensors>
+[[nodiscard]] Solution<X> cg(const F& a, const X& b,
+                             const LinearOptions<std::type_identity_t<X>>& options = {}) {
+  return detail::linear_solve_tree(detail::LinearMethod::cg, a, b, options);
+}
+
+/// a(x) = b by restarted GMRES, for any linear function a.
+template <class F, Tree X = Tensors>
+[[nodiscard]] Solution<X> gmres(const F& a, const X& b,
+                                const LinearOptions<std::type_identity_t<X>>& options = {}) {
+  return detail::linear_solve_tree(detail::LinearMethod::gmres, a, b, options);
+}
+
+/// An eigenpair from one end of the spectrum of a Hermitian linear function, by Lanczos's method.
+template <class F, Tree X = Tensors>
+[[nodiscard]] Eigenpair<X> dominant_eigenpair(const F& a, const X& start,
+                                              const EigenpairOptions& options = {}) {
+  const auto found = detail::eigenpair_leaves(detail::tree_to_tree("dominant_eigenpair", a, start),
+                                              detail::flatten(start), options);
+  return {found.value, detail::unflatten(start, found.vector), found.converged, found.iterations,
+          found.error};
+}
+
+/// dy/dt = f(y, t) from y = start at times(0), by Dormand and Prince's adaptive 5(4) pair. Each
+/// leaf of x gains a first axis for the times. `error` is the sum of the steps' estimated errors.
+template <class F, detail::TreeOrNumber X = Tensors>
+[[nodiscard]] Solution<detail::AsTree<X>> odeint(const F& f, const X& start, const Tensor& times,
+                                                 const OdeOptions& options = {}) {
+  const detail::AsTree<X>& like = start;
+  return detail::solution_as(like, detail::odeint_leaves(detail::tree_to_tree("odeint", f, like),
+                                                         detail::flatten(like), times, options));
+}
+
+}  // namespace cotan::solvers
