@@ -12,7 +12,7 @@ target_include_directories(cotan
 target_compile_options(cotan PRIVATE -fno-semantic-interposition -fno-math-errno -ffp-contract=off)
 target_link_libraries(cotan PRIVATE
   Threads::Threads hwy::hwy PkgConfig::COTAN_SLEEF PkgConfig::COTAN_OPENBLAS
-  PkgConfig::COTAN_XXHASH ${CMAKE_DL_LIBS}
+  PkgConfig::COTAN_XXHASH PkgConfig::COTAN_ZIP ${CMAKE_DL_LIBS}
   $<BUILD_INTERFACE:Eigen3::Eigen> $<BUILD_INTERFACE:Boost::headers>)
 
 # The rooms above the devices only steer small objects, where -O3 costs build time for nothing.

@@ -1,3 +1,5 @@
+#include "io/npy.hpp"
+
 #include <algorithm>
 #include <bit>
 #include <cerrno>
@@ -8,8 +10,9 @@
 #include "ad/level.hpp"
 #include "cotan/io.hpp"
 #include "cotan/structure.hpp"
+#include "io/files.hpp"
+#include "io/mp_record.hpp"
 #include "io/npy_header.hpp"
-#include "io/replace_file.hpp"
 
 namespace cotan::detail {
 namespace {
@@ -23,11 +26,14 @@ DType dtype_for(NpyType type) {
     case 'i': return type.bytes <= 4 ? DType::i32 : DType::i64;
     case 'u': return type.bytes < 4 ? DType::i32 : DType::i64;
     case 'f': return type.bytes <= 4 ? DType::f32 : DType::f64;
+    case NpyType::kRecord: return type.bytes == kMpRecordBytes ? DType::mp : DType::cmp;
     default: return type.bytes == 8 ? DType::c64 : DType::c128;
   }
 }
 
 NpyType npy_type_for(DType dtype) {
+  if (is_multiprecision(dtype))
+    return {NpyType::kRecord, (is_complex(dtype) ? 2 : 1) * kMpRecordBytes};
   char kind = 'b';
   if (is_integer(dtype)) kind = 'i';
   if (is_inexact(dtype)) kind = is_complex(dtype) ? 'c' : 'f';
@@ -80,33 +86,41 @@ void decode(const Tensor& x, NpyType type) {
   if (is('f', 2)) widen(x, from_half);
 }
 
-/// `size` is the length of the stream, which bounds what a header can make us allocate.
-Tensor read_npy(std::istream& in, int64_t size) {
+Tensor read_header_and_data(ByteStream& in) {
   NpyHeader header = read_npy_header(in);
-  const int64_t available = size - in.tellg();
   const int64_t count = element_count(header.shape);
-  if (count > available / header.type.bytes) {
+  if (count > in.remaining() / header.type.bytes) {
     fail<FileError>("it is cut off or damaged: the shape ", header.shape, " needs ", count,
-                    " entries of ", header.type.bytes, " bytes, but only ", available,
+                    " entries of ", header.type.bytes, " bytes, but only ", in.remaining(),
                     " bytes follow the header");
   }
   if (header.fortran_order) std::ranges::reverse(header.shape);
   const Tensor x = allocate_on_host(header.shape, dtype_for(header.type));
-  in.read(data_of<char>(x), count * header.type.bytes);
-  if (!in) fail<FileError>("reading its data failed");
-  decode(x, header.type);
+  if (header.type.kind == NpyType::kRecord) {
+    read_mp_records(in, x);
+  } else {
+    in.read(data_of<char>(x), count * header.type.bytes);
+    decode(x, header.type);
+  }
   return header.fortran_order ? contiguous(transpose(x)) : x;
 }
 
 Tensor read_npy_file(const std::filesystem::path& path) {
-  std::error_code error;
-  const auto size = std::filesystem::file_size(path, error);
-  if (error == std::errc::not_supported) fail<FileError>("it is not a regular file");
-  if (error) throw FileError(error.message());
-  std::ifstream in(path, std::ios::binary);
-  if (!in) throw FileError(std::generic_category().message(errno));
+  const int64_t size = regular_file_size(path);
+  std::ifstream file(path, std::ios::binary);
+  if (!file) throw FileError(std::generic_category().message(errno));
+  const auto read = [&](char* bytes, int64_t count) {
+    if (!file.read(bytes, count)) fail<FileError>("reading its data failed");
+  };
+  ByteStream in(read, size);
+  return read_npy(in);
+}
+
+}  // namespace
+
+Tensor read_npy(ByteStream& in) {
   try {
-    return read_npy(in, static_cast<int64_t>(size));
+    return read_header_and_data(in);
   } catch (const ShapeError& absurd) {
     fail<FileError>("its header is damaged: ", absurd.what());
   } catch (const MemoryError& absurd) {
@@ -114,7 +128,16 @@ Tensor read_npy_file(const std::filesystem::path& path) {
   }
 }
 
-}  // namespace
+NpyImage::NpyImage(const char* caller, const Tensor& x)
+    : header_(npy_header_bytes(npy_type_for(x.dtype()), x.shape())),
+      data_(contiguous(readable(caller, x).to(Device::cpu()))) {
+  if (is_multiprecision(x.dtype())) data_ = mp_records(data_);
+}
+
+std::string_view NpyImage::data() const {
+  return {data_of<char>(data_), data_.size() * item_size(data_.dtype())};
+}
+
 }  // namespace cotan::detail
 
 namespace cotan {
@@ -132,12 +155,13 @@ void save_npy(const std::filesystem::path& path, const Tensor& x) {
   if (is_multiprecision(x.dtype())) {
     fail<DTypeError>("save_npy: NumPy has no dtype for ", x.dtype(),
                      "; save x.astype(DType::", is_complex(x.dtype()) ? "c128" : "f64",
-                     "), or keep every digit of an entry as text with to_string");
+                     "), or keep every digit with save_npz");
   }
-  const Tensor dense = contiguous(readable("save_npy", x).to(Device::cpu()));
-  const std::string_view data(data_of<char>(dense), dense.size() * item_size(x.dtype()));
   try {
-    replace_file(path, {npy_header_bytes(npy_type_for(x.dtype()), x.shape()), data});
+    const NpyImage image("save_npy", x);
+    replace_file(path, [&](const std::filesystem::path& draft) {
+      write_file(draft, {image.header(), image.data()});
+    });
   } catch (const FileError& cause) {
     fail<FileError>("save_npy: cannot write '", path.string(), "': ", cause.what());
   }

@@ -2,10 +2,11 @@
 
 #include <algorithm>
 #include <charconv>
-#include <istream>
 #include <optional>
+#include <utility>
 
 #include "core/fail.hpp"
+#include "io/mp_record.hpp"
 
 namespace cotan::detail {
 namespace {
@@ -15,10 +16,10 @@ constexpr std::string_view kMagic = "\x93NUMPY";
 constexpr std::size_t kLongestHeader = 65535;
 constexpr std::size_t kAlignment = 64;
 
-std::string read_bytes(std::istream& in, std::size_t count) {
+std::string read_bytes(ByteStream& in, std::size_t count) {
+  if (std::cmp_greater(count, in.remaining())) fail<FileError>("it is cut off inside its header");
   std::string bytes(count, '\0');
-  in.read(bytes.data(), static_cast<std::streamsize>(count));
-  if (!in) fail<FileError>("it is cut off inside its header");
+  in.read(bytes.data(), std::ssize(bytes));
   return bytes;
 }
 
@@ -27,6 +28,16 @@ std::string excerpt(std::string_view raw) {
   std::string shown(raw.substr(0, 24));
   std::ranges::replace_if(shown, [](char c) { return c < ' ' || c > '~'; }, '?');
   return shown;
+}
+
+/// As Python writes the type.
+std::string descr_of(NpyType type) {
+  if (type.kind == NpyType::kRecord) {
+    const std::string real(kMpRecordDescr);
+    return type.bytes == kMpRecordBytes ? real : "[('real', " + real + "), ('imag', " + real + ")]";
+  }
+  const char order = type.bytes == 1 ? '|' : type.big_endian ? '>' : '<';
+  return std::string{'\'', order, type.kind} + std::to_string(type.bytes) + '\'';
 }
 
 NpyType parse_type(std::string_view descr) {
@@ -56,8 +67,7 @@ class DictParser {
       const std::string_view key = quoted();
       expect(":");
       if (key == "descr") {
-        if (take("[")) fail<FileError>("it holds a structured array; save each field by itself");
-        type = parse_type(quoted());
+        type = descr();
       } else if (key == "fortran_order") {
         fortran_order = take("True");
         if (!*fortran_order) expect("False");
@@ -107,6 +117,17 @@ class DictParser {
     return content;
   }
 
+  NpyType descr() {
+    for (const int bytes : {kMpRecordBytes, 2 * kMpRecordBytes}) {
+      const NpyType record{NpyType::kRecord, bytes};
+      if (take(descr_of(record))) return record;
+    }
+    if (!take("[")) return parse_type(quoted());
+    if (rest_.find("'cotan_") != std::string_view::npos)
+      fail<FileError>("it holds numbers in a format of a later version of cotan");
+    fail<FileError>("it holds a structured array; save each field by itself");
+  }
+
   int64_t extent() {
     int64_t value = 0;
     const auto [end, error] = std::from_chars(rest_.data(), rest_.data() + rest_.size(), value);
@@ -121,12 +142,10 @@ class DictParser {
 
 }  // namespace
 
-NpyHeader read_npy_header(std::istream& in) {
-  if (in.peek() == std::istream::traits_type::eof()) fail<FileError>("it is empty");
-  std::string magic(kMagic.size(), '\0');
-  in.read(magic.data(), static_cast<std::streamsize>(magic.size()));
-  magic.resize(in.gcount());
-  if (magic.starts_with("PK\x03\x04")) fail<FileError>("it is an archive (.npz), not a .npy file");
+NpyHeader read_npy_header(ByteStream& in) {
+  if (in.remaining() == 0) fail<FileError>("it is empty");
+  const std::string magic = read_bytes(in, std::min(std::ssize(kMagic), in.remaining()));
+  if (magic.starts_with("PK\x03\x04")) fail<FileError>("it is an archive (.npz); use load_npz");
   if (!kMagic.starts_with(magic)) fail<FileError>("it is not a .npy file");
 
   const int version = static_cast<unsigned char>(read_bytes(in, 2)[0]);
@@ -146,9 +165,8 @@ std::string npy_header_bytes(NpyType type, const Shape& shape) {
   for (const int64_t extent : shape)
     extents += (extents.empty() ? "" : ", ") + std::to_string(extent);
   if (shape.size() == 1) extents += ',';
-  const char order = type.bytes == 1 ? '|' : type.big_endian ? '>' : '<';
-  std::string dict = text("{'descr': '", order, type.kind, type.bytes,
-                          "', 'fortran_order': False, 'shape': (", extents, "), }");
+  std::string dict =
+      "{'descr': " + descr_of(type) + ", 'fortran_order': False, 'shape': (" + extents + "), }";
   const std::size_t unpadded = kMagic.size() + 4 + dict.size() + 1;
   dict += std::string((kAlignment - unpadded % kAlignment) % kAlignment, ' ') + '\n';
   if (dict.size() > kLongestHeader) fail<FileError>("the tensor has too many axes");

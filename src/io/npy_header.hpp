@@ -1,16 +1,19 @@
 // The header of a .npy file: a magic string, a version, a length and a Python dict.
 #pragma once
 
-#include <iosfwd>
 #include <string>
 
 #include "core/dims.hpp"
+#include "io/byte_stream.hpp"
 
 namespace cotan::detail {
 
 /// A NumPy number type, such as "<f8".
 struct NpyType {
-  char kind = 'f';  ///< b, i, u, f or c
+  /// One record of mp_record.hpp, or two for a complex number.
+  static constexpr char kRecord = 'V';
+
+  char kind = 'f';  ///< b, i, u, f, c or kRecord
   int bytes = 8;
   bool big_endian = false;
 };
@@ -22,7 +25,7 @@ struct NpyHeader {
 };
 
 /// Leaves the stream at the data. FileError, with the cause but not the file's name.
-NpyHeader read_npy_header(std::istream& in);
+NpyHeader read_npy_header(ByteStream& in);
 /// Version 1, for a row-major array.
 std::string npy_header_bytes(NpyType type, const Shape& shape);
 

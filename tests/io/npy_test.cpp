@@ -4,6 +4,7 @@
 #include <fstream>
 
 #include "cotan/cotan.hpp"
+#include "io/stored_bytes.hpp"
 #include "scratch_folder.hpp"
 
 namespace cotan {
@@ -21,16 +22,15 @@ std::string dict(const std::string& descr, const std::string& shape) {
   return "{'descr': '" + descr + "', 'fortran_order': False, 'shape': " + shape + ", }\n";
 }
 
-class Npy : public testing::Test {
+class Npy : public ::testing::Test {
  protected:
   Tensor load(const std::string& bytes) const {
-    std::ofstream(file, std::ios::binary) << bytes;
+    testing::put_bytes(file, bytes);
     return load_npy(file);
   }
   std::string saved(const Tensor& x) const {
     save_npy(file, x);
-    std::ifstream in(file, std::ios::binary);
-    return {std::istreambuf_iterator<char>(in), {}};
+    return testing::bytes_of(file);
   }
   void expect_refused(const std::string& bytes, const std::string& cause) const {
     try {

@@ -1,38 +1,15 @@
 // Reading subscripts, and pointing into them.
 
 #include <algorithm>
-#include <bit>
 #include <map>
 
 #include "core/fail.hpp"
+#include "core/utf8.hpp"
 #include "ops/einsum/network.hpp"
 
 namespace cotan {
 namespace detail {
 namespace {
-
-constexpr int kInvalid = -1;
-
-struct Character {
-  int code;
-  std::size_t bytes;
-};
-
-Character decode_utf8(std::string_view text) {
-  const auto lead = static_cast<unsigned char>(text[0]);
-  const std::size_t bytes = std::countl_one(lead);
-  if (bytes == 0) return {lead, 1};
-  if (bytes == 1 || bytes > 4 || bytes > text.size()) return {kInvalid, 1};
-  int code = lead & (0x7F >> bytes);
-  for (std::size_t i = 1; i < bytes; ++i) {
-    if ((text[i] & 0xC0) != 0x80) return {kInvalid, 1};
-    code = code << 6 | (text[i] & 0x3F);
-  }
-  constexpr int kSmallest[] = {0, 0, 0x80, 0x800, 0x10000};
-  const bool surrogate = code >= 0xD800 && code < 0xE000;
-  if (code < kSmallest[bytes] || code > 0x10FFFF || surrogate) return {kInvalid, 1};
-  return {code, bytes};
-}
 
 std::string encode_utf8(int code) {
   if (code < 0x80) return {static_cast<char>(code)};
@@ -80,7 +57,7 @@ Terms read_terms(std::string_view text) {
       fail<ShapeError>("einsum: ", why, marked(text, at));
     };
     auto [code, bytes] = decode_utf8(rest);
-    if (code == kInvalid) refuse("the subscripts are not valid UTF-8");
+    if (code == kInvalidCharacter) refuse("the subscripts are not valid UTF-8");
     if (code == '.') {
       if (!rest.starts_with("...")) refuse("a '.' must be part of an ellipsis, '...'");
       code = EinsumLabels::ellipsis;
