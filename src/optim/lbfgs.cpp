@@ -1,10 +1,11 @@
-// L-BFGS: Nocedal and Wright, Numerical Optimization, algorithms 7.4 and 7.5.
+// L-BFGS: Nocedal and Wright, Numerical Optimization, algorithms 7.4 and 7.5. Within bounds it is a
+// two-metric projection method (Bertsekas, SIAM J. Control Optim. 20, 1982): entries that are about
+// to press on a bound go there, and the model steers the rest. All of that is whole-vector ops.
 #include <deque>
 
-#include "core/fail.hpp"
-#include "cotan/linalg.hpp"
+#include "cotan/elementwise.hpp"
 #include "optim/line_search.hpp"
-#include "optim/monitor.hpp"
+#include "optim/methods.hpp"
 
 namespace cotan::detail {
 namespace {
@@ -15,57 +16,86 @@ using Outcome = LineSearchResult::Outcome;
 /// The inverse Hessian, as far as the last few steps have shown it.
 class Curvature {
  public:
-  explicit Curvature(int memory) : memory_(memory) {}
+  explicit Curvature(std::size_t memory) : memory_(memory) {}
 
   bool empty() const { return pairs_.empty(); }
   void forget() { pairs_.clear(); }
 
-  void learn(const SearchPoint& from, const SearchPoint& to) {
+  /// From a step, and the change of the gradient over it.
+  void learn(const Tensor& step, const Tensor& change) {
     // Only the ratio of s to y matters, and a unit y keeps their products from overflowing.
-    const Tensor change = to.gradient - from.gradient;
-    const Tensor size = linalg::norm(change);
-    const Tensor s = (to.x - from.x) / size;
-    const Tensor y = change / size;
+    const double size = two_norm(change);
+    const Tensor s = step / size, y = change / size;
     const double sy = real_inner(s, y);
     if (!(sy > 0) || std::isinf(sy)) return;  // the model must stay positive definite
     if (pairs_.size() == memory_) pairs_.pop_front();
     pairs_.push_back({s, y, sy});
   }
 
-  /// The step to the model's minimum, or a unit step downhill if there is no model.
+  /// What the same steps show if the masked entries are left out.
+  Curvature without(const Tensor& held) const {
+    Curvature rest(memory_);
+    for (const Pair& pair : pairs_) rest.learn(where(held, 0, pair.s), where(held, 0, pair.y));
+    return rest;
+  }
+
+  /// Straight downhill: as far as the last step's curvature suggests, or else by a unit length.
+  Tensor plain_step(const Tensor& gradient) const {
+    return empty() ? -gradient / two_norm(gradient) : -pairs_.back().sy * gradient;
+  }
+
+  /// The step to the model's minimum.
   Tensor step(const Tensor& gradient) const {
-    if (empty()) return -gradient / linalg::norm(gradient);
-    Tensor q = -gradient;
+    Tensor q = gradient;
     std::vector<double> alpha(pairs_.size());
     for (std::size_t i = pairs_.size(); i-- > 0;) {
       alpha[i] = real_inner(pairs_[i].s, q) / pairs_[i].sy;
       q -= alpha[i] * pairs_[i].y;
     }
-    q *= pairs_.back().sy;
+    q = plain_step(q);
     for (std::size_t i = 0; i < pairs_.size(); ++i) {
-      q += (alpha[i] - real_inner(pairs_[i].y, q) / pairs_[i].sy) * pairs_[i].s;
+      q -= (alpha[i] + real_inner(pairs_[i].y, q) / pairs_[i].sy) * pairs_[i].s;
     }
     return q;
   }
 
  private:
   struct Pair {
-    Tensor s, y;  ///< a step, and the change of the gradient over it
+    Tensor s, y;
     double sy;
   };
   std::size_t memory_;
   std::deque<Pair> pairs_;
 };
 
+Tensor step_from(const SearchPoint& from, const Curvature& curvature, const Objective& objective) {
+  if (!objective.box()) return curvature.step(from.gradient);
+  const Box& box = *objective.box();
+  const Tensor pressing = box.blocks(from.x, -from.gradient);
+  Tensor plain = curvature.plain_step(where(pressing, 0, from.gradient));
+  if (curvature.empty()) return plain;
+
+  const Tensor reached = box.nearest(from.x + plain);
+  const Tensor held = box.blocks(reached, -from.gradient);
+  const Curvature rest = curvature.without(held);
+  if (rest.empty()) return plain;
+  // A little beyond the bound, so that rounding cannot leave an entry just short of it.
+  const Tensor step = where(held, (1 + 4 * objective.epsilon()) * (reached - from.x),
+                            rest.step(where(held, 0, from.gradient)));
+  return where(box.blocks(from.x, step), 0, step);
+}
+
+}  // namespace
+
 Status run_lbfgs(Objective& objective, Monitor& monitor, int memory) {
   Curvature curvature(memory);
   while (true) {
     if (const auto verdict = monitor.verdict()) return *verdict;
     const SearchPoint from = monitor.current();
-    Tensor step = curvature.step(from.gradient);
+    Tensor step = step_from(from, curvature, objective);
     if (!(real_inner(step, from.gradient) < 0)) {
       curvature.forget();
-      step = curvature.step(from.gradient);
+      step = step_from(from, curvature, objective);
     }
 
     const auto [outcome, to] = line_search(objective, from, step);
@@ -73,33 +103,13 @@ Status run_lbfgs(Objective& objective, Monitor& monitor, int memory) {
     if (outcome == Outcome::wolfe || fell) monitor.advance(to);
     if (outcome == Outcome::unbounded) return Status::unbounded;
     if (outcome == Outcome::wolfe || (outcome == Outcome::lower && fell)) {
-      curvature.learn(from, to);
+      curvature.learn(to.x - from.x, to.gradient - from.gradient);
     } else if (curvature.empty()) {
       return outcome == Outcome::rounding_limit ? Status::rounding_limit : Status::no_progress;
     } else {
       curvature.forget();  // the fault may be the model's, so try straight downhill
     }
   }
-}
-
-void require_at_least(const char* option, double value, double least) {
-  if (!(value >= least)) {
-    fail<NumericError>("minimize: ", option, " must be at least ", least, ", but is ", value);
-  }
-}
-
-}  // namespace
-
-optim::Result<TensorList> minimize_leaves(FunctionRef<Tensor(const TensorList&)> f,
-                                          const TensorList& start,
-                                          const optim::MinimizeOptions& options) {
-  require_at_least("max_iterations", options.max_iterations, 0);
-  require_at_least("gradient_tolerance", options.gradient_tolerance, 0);
-  require_at_least("value_tolerance", options.value_tolerance, 0);
-  require_at_least("memory", options.memory, 1);
-  Objective objective(f, start, options.compile);
-  Monitor monitor(objective, options, objective.at_start());
-  return monitor.finish(run_lbfgs(objective, monitor, options.memory));
 }
 
 }  // namespace cotan::detail

@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <optional>
 
+#include "cotan/elementwise.hpp"
+#include "cotan/reduction.hpp"
+
 namespace cotan::detail {
 namespace {
 
@@ -17,6 +20,8 @@ struct Trial {
   double step;
   SearchPoint point;
   double slope;
+  /// If a bound has bent the line: the change of f that the start's gradient predicts.
+  std::optional<double> bent_change = {};
 };
 
 /// The minimum of the cubic through both ends, kept away from them.
@@ -67,9 +72,14 @@ class Search {
 
  private:
   Trial evaluate(double step) {
-    SearchPoint point = objective_.try_at(start_.point.x + step * direction_);
+    const Tensor straight = start_.point.x + step * direction_;
+    SearchPoint point = objective_.try_at(straight);
     reached_minus_infinity_ |= point.value == -INFINITY;
     if (!point.finite()) return {step, {}, NAN};
+    if (objective_.box() && any(point.x != straight)) {
+      return {step, point, real_inner(point.gradient, where(point.x == straight, direction_, 0)),
+              real_inner(start_.point.gradient, point.x - start_.point.x)};
+    }
     const double slope = real_inner(point.gradient, direction_);
     if (slope > start_.slope) {
       secant_step_ = std::fmax(secant_step_, step * start_.slope / (start_.slope - slope));
@@ -82,13 +92,19 @@ class Search {
     return trial.point.value <= start_.point.value + last_digits_;
   }
   bool decreases(const Trial& trial) const {
-    return trial.point.value - start_.point.value <=
-           kSufficientDecrease * trial.step * start_.slope;
+    const double predicted = trial.bent_change.value_or(trial.step * start_.slope);
+    return predicted <= 0 &&
+           trial.point.value - start_.point.value <= kSufficientDecrease * predicted;
   }
 
   /// Near a minimum the gradient has digits left when f has none, so there a level f will do
   /// (Hager and Zhang's approximate Wolfe conditions, SIAM J. Optim. 16, 2005).
   bool satisfies_wolfe(const Trial& trial) const {
+    // The slope jumps at a bend, so it may never be small; it is enough that it has risen.
+    if (trial.bent_change) {
+      return trial.slope >= kCurvature * start_.slope &&
+             (decreases(trial) || (std::abs(*trial.bent_change) <= last_digits_ && level(trial)));
+    }
     return std::abs(trial.slope) <= -kCurvature * start_.slope &&
            (decreases(trial) || (!measurable(trial.step) && level(trial)));
   }

@@ -18,7 +18,8 @@ struct LineSearchResult {
   SearchPoint point;  ///< the best one seen, which may be the start
 };
 
-/// Tries `from.x + direction` first. The direction must point downhill.
+/// Tries `from.x + direction` first. The direction must point downhill. Where the line meets a
+/// bound, it bends and follows it.
 LineSearchResult line_search(Objective& objective, const SearchPoint& from,
                              const Tensor& direction);
 

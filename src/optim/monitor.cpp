@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <iomanip>
 
-#include "core/fail.hpp"
+#include "transforms/solvers/options.hpp"
 
 namespace cotan::detail {
 namespace {
@@ -32,32 +32,40 @@ const char* in_words(Status status) {
 
 }  // namespace
 
-Monitor::Monitor(const Objective& objective, const optim::MinimizeOptions& options,
+void require_valid_limits(const char* caller, const optim::MinimizeOptions& options) {
+  require_at_least(caller, "max_iterations", options.max_iterations, 0);
+  require_at_least(caller, "gradient_tolerance", options.gradient_tolerance, 0);
+  require_at_least(caller, "value_tolerance", options.value_tolerance, 0);
+}
+
+Monitor::Monitor(const SearchSpace& space, const optim::MinimizeOptions& options,
                  const SearchPoint& start)
-    : objective_(objective),
+    : space_(space),
       options_(options),
       current_(start),
       gradient_goal_(options.gradient_tolerance * std::min(1.0, start.gradient_norm)),
       next_line_(std::chrono::steady_clock::now() + kLineInterval) {
+  record();
   write_line();
 }
 
-void Monitor::advance(const SearchPoint& point) {
-  const double small = std::max(options_.value_tolerance, objective_.epsilon());
-  const bool stagnant = current_.value - point.value <= small * std::abs(point.value);
+void Monitor::advance(const SearchPoint& point, Judged judged) {
+  const double small = std::max(options_.value_tolerance, space_.epsilon());
+  const bool stagnant =
+      judged == Judged::by_value && current_.value - point.value <= small * std::abs(point.value);
   small_decreases_ = stagnant ? small_decreases_ + 1 : 0;
   current_ = point;
   ++iterations_;
+  record();
 
   if (const auto now = std::chrono::steady_clock::now(); now >= next_line_) {
     write_line();
     next_line_ = now + kLineInterval;
   }
   if (options_.callback) {
-    const TensorList leaves = objective_.leaves(point.x);
-    stopped_ =
-        options_.callback({iterations_, objective_.evaluations(), point.value, point.gradient_norm,
-                           Tensors(leaves.begin(), leaves.end())}) == optim::Action::stop;
+    const TensorList leaves = space_.coordinates.unpack(point.x);
+    stopped_ = options_.callback({iterations_, space_.evaluations, point.value, point.gradient_norm,
+                                  Tensors(leaves.begin(), leaves.end())}) == optim::Action::stop;
   }
 }
 
@@ -73,14 +81,19 @@ std::optional<Status> Monitor::verdict() const {
 optim::Result<TensorList> Monitor::finish(Status status) {
   write_line();
   if (options_.progress != nullptr) *options_.progress << in_words(status) << '\n';
-  return {.x = objective_.leaves(current_.x),
+  return {.x = space_.coordinates.unpack(current_.x),
           .value = current_.value,
           .iterations = iterations_,
-          .evaluations = objective_.evaluations(),
-          .converged = status <= Status::rounding_limit,
+          .evaluations = space_.evaluations,
+          .converged = status <= Status::rounding_limit || status == Status::small_step,
           .message = in_words(status),
           .status = status,
           .gradient_norm = current_.gradient_norm};
+}
+
+void Monitor::record() {
+  if (options_.history != nullptr)
+    options_.history->push_back({space_.evaluations, current_.value, current_.gradient_norm});
 }
 
 void Monitor::write_line() {

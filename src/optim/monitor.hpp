@@ -1,4 +1,5 @@
-// What every optimiser shares: the tests for stopping, the callback, the progress line, the result.
+// What every optimiser shares: the tests for stopping, the callback, the progress line, the
+// history, the result.
 #pragma once
 
 #include <chrono>
@@ -9,22 +10,27 @@
 
 namespace cotan::detail {
 
+void require_valid_limits(const char* caller, const optim::MinimizeOptions& options);
+
 class Monitor {
  public:
-  Monitor(const Objective& objective, const optim::MinimizeOptions& options,
+  Monitor(const SearchSpace& space, const optim::MinimizeOptions& options,
           const SearchPoint& start);
 
+  /// Only steps that were judged by the value can show that it has stopped falling.
+  enum class Judged : std::uint8_t { by_value, otherwise };
   /// Takes the point that an iteration reached.
-  void advance(const SearchPoint& point);
+  void advance(const SearchPoint& point, Judged judged = Judged::by_value);
   const SearchPoint& current() const { return current_; }
   /// Why the search should end at the current point, if it should.
   std::optional<optim::Status> verdict() const;
   optim::Result<TensorList> finish(optim::Status status);
 
  private:
+  void record();
   void write_line();
 
-  const Objective& objective_;
+  const SearchSpace& space_;
   const optim::MinimizeOptions& options_;
   SearchPoint current_;
   double gradient_goal_;

@@ -1,11 +1,11 @@
-// A user's function of a tree, as a function of one vector.
+// The function that a search sees: of one vector, perhaps within bounds, with its calls counted.
 #pragma once
 
 #include <cmath>
-#include <functional>
+#include <optional>
 
-#include "cotan/detail/function_ref.hpp"
-#include "cotan/tensor.hpp"
+#include "cotan/optim.hpp"
+#include "optim/flat_derivatives.hpp"
 
 namespace cotan::detail {
 
@@ -13,42 +13,52 @@ namespace cotan::detail {
 double real_inner(const Tensor& a, const Tensor& b);
 /// The largest modulus of an entry; NaN if there is one.
 double max_norm(const Tensor& x);
+double two_norm(const Tensor& x);
 
 struct SearchPoint {
   Tensor x, gradient;
   double value = NAN;
-  double gradient_norm = NAN;
+  double gradient_norm = NAN;  ///< without the entries that press on a bound
 
   bool finite() const { return std::isfinite(value) && std::isfinite(gradient_norm); }
 };
 
-class Objective {
+/// What the monitor reads of any problem.
+struct SearchSpace {
+  /// Of the coarsest leaf, and never below a double's: the searches steer by doubles.
+  double epsilon() const { return std::max(coordinates.epsilon(), cotan::epsilon(DType::f64)); }
+
+  Coordinates coordinates;
+  int evaluations = 0;
+};
+
+struct Box {
+  Tensor nearest(const Tensor& x) const;
+  /// The entries of x that are on a bound, and that this direction would take across it.
+  Tensor blocks(const Tensor& x, const Tensor& direction) const;
+
+  Tensor lower, upper;
+};
+
+class Objective : public SearchSpace {
  public:
-  Objective(FunctionRef<Tensor(const TensorList&)> f, const TensorList& start,
-            bool compiles = false);
+  Objective(ScalarFunction f, const TensorList& start, const optim::MinimizeOptions& options = {});
   Objective(const Objective&) = delete;
   Objective& operator=(const Objective&) = delete;
 
   SearchPoint at_start();
-  /// A NumericError from f gives a point that is not finite.
+  /// At the nearest point within the bounds. A NumericError from f gives a point that is not
+  /// finite.
   SearchPoint try_at(const Tensor& x);
-  /// Every leaf, the fixed ones too.
-  TensorList leaves(const Tensor& x) const;
+  Tensor hessian_times(const Tensor& x, const Tensor& v);
 
-  int evaluations() const { return evaluations_; }
-  /// Of the coarsest leaf, and never below a double's: the searches steer by doubles.
-  double epsilon() const { return epsilon_; }
+  const std::optional<Box>& box() const { return box_; }
 
  private:
-  SearchPoint at(const Tensor& x);
-  TensorList with_fixed(const TensorList& free) const;
+  SearchPoint at(const Tensor& wanted);
 
-  FunctionRef<Tensor(const TensorList&)> f_;
-  /// The value and the gradient at a vector.
-  std::function<std::pair<Tensor, Tensor>(const Tensor&)> both_;
-  TensorList start_, free_;
-  double epsilon_;
-  int evaluations_ = 0;
+  FlatDerivatives derivatives_;
+  std::optional<Box> box_;
 };
 
 }  // namespace cotan::detail
