@@ -9,6 +9,7 @@ if(PROJECT_IS_TOP_LEVEL)
   option(BUILD_TESTING "Build the tests and benchmarks" ON)
 endif()
 option(COTAN_WARNINGS_AS_ERRORS "Compile with -Werror" OFF)
+option(COTAN_FUZZ "Build the fuzzers, which need Clang" OFF)
 
 include(GNUInstallDirs)
 include(cmake/cotan-dependencies.cmake)
@@ -16,6 +17,10 @@ include(cmake/cotan-targets.cmake)
 
 add_subdirectory(src)
 add_subdirectory(gradcheck)
+find_package(MPI COMPONENTS CXX)
+if(MPI_FOUND)
+  add_subdirectory(src/distributed)
+endif()
 include(cmake/cotan-install.cmake)
 
 if(PROJECT_IS_TOP_LEVEL)

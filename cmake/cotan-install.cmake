@@ -9,6 +9,10 @@ install(TARGETS cotan cotan_gradcheck EXPORT cotan)
 install(DIRECTORY include/cotan TYPE INCLUDE)
 install(FILES LICENSE TYPE DOC)
 install(EXPORT cotan NAMESPACE cotan:: FILE cotan-exports.cmake DESTINATION ${package_dir})
+if(TARGET cotan_mpi)
+  install(TARGETS cotan_mpi EXPORT cotan_mpi)
+  install(EXPORT cotan_mpi NAMESPACE cotan:: FILE cotan-mpi-exports.cmake DESTINATION ${package_dir})
+endif()
 
 write_basic_package_version_file(${PROJECT_BINARY_DIR}/cotan-config-version.cmake
   COMPATIBILITY SameMinorVersion)

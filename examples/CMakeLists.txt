@@ -1,2 +1,7 @@
 add_subdirectory(gaussian_process)
 add_subdirectory(hidden_markov)
+add_subdirectory(legacy_eigen)
+add_subdirectory(variational_monte_carlo)
+if(TARGET cotan::mpi)
+  add_subdirectory(normalising_flow)
+endif()

@@ -2,6 +2,7 @@ find_package(Eigen3 3.4 REQUIRED NO_MODULE)
 find_package(Boost 1.74 REQUIRED)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+list(FILTER sources EXCLUDE REGEX "/src/distributed/[^/]+$")
 add_library(cotan ${sources})
 add_library(cotan::cotan ALIAS cotan)
 cotan_configure(cotan)

@@ -4,6 +4,7 @@ find_package(GTest REQUIRED)
 file(GLOB all_tests CONFIGURE_DEPENDS */*_test.cpp)
 list(TRANSFORM all_tests REPLACE ".*/([^/]+)/[^/]+$" "\\1" OUTPUT_VARIABLE folders)
 list(REMOVE_DUPLICATES folders)
+list(REMOVE_ITEM folders distributed)
 foreach(folder IN LISTS folders)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   add_executable(${folder}_tests ${sources})
@@ -18,4 +19,21 @@ foreach(folder IN LISTS folders)
 endforeach()
 
 target_link_libraries(examples_tests PRIVATE gaussian_process_model hidden_markov_model)
+target_link_libraries(examples_tests PRIVATE variational_monte_carlo_model legacy_eigen_model)
+find_package(Eigen3 3.4 REQUIRED NO_MODULE)
+target_link_libraries(adapters_tests PRIVATE Eigen3::Eigen)
+# Keeps Open MPI on this machine's shared memory and loopback, as any user and on any number of cores.
+set(local_mpi
+  OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
+  OMPI_MCA_rmaps_base_oversubscribe=1 PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe
+  OMPI_MCA_hwloc_base_binding_policy=none OMPI_MCA_mpi_yield_when_idle=1
+  OMPI_MCA_plm=isolated OMPI_MCA_oob_tcp_if_include=lo OMPI_MCA_ess_singleton_isolated=1
+  OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader OMPI_MCA_btl_vader_single_copy_mechanism=none
+  OMPI_MCA_osc=sm)
+if(TARGET cotan::mpi)
+  add_subdirectory(distributed)
+endif()
+if(COTAN_FUZZ)
+  add_subdirectory(fuzz)
+endif()
 add_subdirectory(install)

@@ -9,8 +9,9 @@
 namespace {
 
 TEST(Rooms, IncludeOnlyFromThoseAbove) {
-  const std::vector<std::string> order{"cotan", "core",    "ir",         "devices", "ad",
-                                       "ops",   "compile", "transforms", "optim",   "io"};
+  const std::vector<std::string> order{"cotan", "core", "ir",         "devices",
+                                       "ad",    "ops",  "compile",    "transforms",
+                                       "optim", "io",   "distributed"};
   const auto place_of = [&](const std::filesystem::path& path) {
     return std::ranges::find(order, path.begin()->string()) - order.begin();
   };

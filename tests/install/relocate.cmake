@@ -20,8 +20,12 @@ foreach(path IN LISTS package_files)
 endforeach()
 
 run(${CMAKE_COMMAND} -S ${CMAKE_CURRENT_LIST_DIR}/consumer -B ${SCRATCH}/consumer -G ${GENERATOR}
-  -DCMAKE_PREFIX_PATH=${moved} -DCMAKE_CXX_COMPILER=${COMPILER} -DCMAKE_CXX_FLAGS=${FLAGS})
+  -DCMAKE_PREFIX_PATH=${moved} -DCMAKE_CXX_COMPILER=${COMPILER} -DCMAKE_CXX_FLAGS=${FLAGS}
+  -DWITH_MPI=${MPI})
 run(${CMAKE_COMMAND} --build ${SCRATCH}/consumer)
 run(${SCRATCH}/consumer/uses_cotan)
 run(${SCRATCH}/consumer/uses_gradcheck)
+if(MPI)
+  run(${SCRATCH}/consumer/uses_mpi)
+endif()
 file(REMOVE_RECURSE ${SCRATCH})

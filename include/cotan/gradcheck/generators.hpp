@@ -27,6 +27,10 @@ rc::Gen<DType> inexact_dtypes();
 
 /// Real and imaginary parts are uniform in (-1, 1), and integers in [-9, 9].
 rc::Gen<Tensor> tensors(const Shape& shape, DType dtype = DType::f64);
+inline rc::Gen<Tensor> tensors(std::initializer_list<detail::AnyInteger> shape,
+                               DType dtype = DType::f64) {
+  return tensors(Shape(shape), dtype);
+}
 rc::Gen<Tensor> tensors(rc::Gen<Shape> shape = shapes(),
                         rc::Gen<DType> dtype = rc::gen::just(DType::f64));
 /// The same values as views of other memory: axes in another order, reversed, or with gaps.

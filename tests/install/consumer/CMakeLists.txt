@@ -7,3 +7,9 @@ target_link_libraries(uses_cotan PRIVATE cotan::cotan)
 
 add_executable(uses_gradcheck uses_gradcheck.cpp)
 target_link_libraries(uses_gradcheck PRIVATE cotan::gradcheck)
+
+if(WITH_MPI)
+  find_package(cotan 0.1 REQUIRED COMPONENTS mpi)
+  add_executable(uses_mpi uses_mpi.cpp)
+  target_link_libraries(uses_mpi PRIVATE cotan::mpi)
+endif()

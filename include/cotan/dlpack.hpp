@@ -1,0 +1,95 @@
+// Tensors to and from NumPy, PyTorch, JAX and others without a copy, by DLPack's DLManagedTensor.
+// It needs only DLPack's header, version 0.6 or later.
+#pragma once
+
+#include <dlpack/dlpack.h>
+
+#include <string>
+
+#include "cotan/detail/foreign_memory.hpp"
+
+namespace cotan {
+
+namespace detail {
+
+/// kDLBool, which older headers lack.
+inline constexpr std::uint8_t kDlpackBool = 6;
+/// In the order of DType.
+inline constexpr DLDataType kDlpackTypes[] = {
+    {kDlpackBool, 8, 1}, {kDLInt, 32, 1},     {kDLInt, 64, 1},     {kDLFloat, 32, 1},
+    {kDLFloat, 64, 1},   {kDLComplex, 64, 1}, {kDLComplex, 128, 1}};
+/// In the order of Device::Kind.
+inline constexpr DLDeviceType kDlpackDevices[] = {kDLCPU, kDLCUDA, kDLROCM};
+
+inline DType dtype_from_dlpack(DLDataType type) {
+  for (const DLDataType& known : kDlpackTypes) {
+    if (type.code == known.code && type.bits == known.bits && type.lanes == known.lanes)
+      return static_cast<DType>(&known - kDlpackTypes);
+  }
+  throw DTypeError("from_dlpack: no dtype has the type code " + std::to_string(type.code) +
+                   " with " + std::to_string(type.lanes) + " x " + std::to_string(type.bits) +
+                   " bits; convert it to bool, or to integers, reals or complex numbers with "
+                   "parts of 32 or 64 bits");
+}
+
+inline Device device_from_dlpack(DLDevice device) {
+  switch (device.device_type) {
+    case kDLCPU:
+    case kDLCUDAHost:
+    case kDLROCMHost: return Device::cpu();
+    case kDLCUDA:
+    case kDLCUDAManaged: return Device::cuda(device.device_id);
+    case kDLROCM: return Device::hip(device.device_id);
+    default:
+      throw UnsupportedError("from_dlpack: the device type " + std::to_string(device.device_type) +
+                             " is none of CPU, CUDA and ROCm");
+  }
+}
+
+}  // namespace detail
+
+/// Shares x's memory until the receiver calls the deleter. The receiver must not write to it.
+/// Strides are never negative, so a flipped view is copied. On a GPU it waits for x's values.
+[[nodiscard]] inline DLManagedTensor* to_dlpack(const Tensor& x) {
+  if (x.dtype() > DType::c128)
+    throw DTypeError("to_dlpack: DLPack has no type for mp or cmp; convert it with astype");
+  struct Export {
+    detail::Loan loan;
+    DLManagedTensor managed = {};
+  };
+  auto* both = new Export{detail::lend_memory("to_dlpack", x, true)};
+  auto& [loan, managed] = *both;
+  managed.dl_tensor = {
+      const_cast<void*>(loan.data),
+      {detail::kDlpackDevices[static_cast<int>(loan.device.kind())], loan.device.index()},
+      static_cast<int>(loan.shape.size()),
+      detail::kDlpackTypes[static_cast<int>(loan.dtype)],
+      loan.shape.data(),
+      loan.strides.data(),
+      0};
+  managed.manager_ctx = both;
+  managed.deleter = [](DLManagedTensor* self) { delete static_cast<Export*>(self->manager_ctx); };
+  return &managed;
+}
+
+/// Takes the tensor over, and calls its deleter once nothing refers to its memory. Its values must
+/// be complete, and must not change until then. After an error it is still the caller's.
+/// One on a GPU is copied there.
+inline Tensor from_dlpack(DLManagedTensor* managed) {
+  if (managed == nullptr) throw Error("from_dlpack: the pointer is null");
+  const DLTensor& from = managed->dl_tensor;
+  if (from.ndim < 0 || (from.ndim > 0 && from.shape == nullptr))
+    throw ShapeError("from_dlpack: the tensor has a negative ndim, or no shape");
+  return detail::borrow_memory(
+      "from_dlpack",
+      {from.data == nullptr ? nullptr : static_cast<const char*>(from.data) + from.byte_offset,
+       Shape(from.shape, from.shape + from.ndim),
+       from.strides == nullptr ? Shape() : Shape(from.strides, from.strides + from.ndim),
+       detail::dtype_from_dlpack(from.dtype), detail::device_from_dlpack(from.device)},
+      managed, [](void* owner) {
+        auto* self = static_cast<DLManagedTensor*>(owner);
+        if (self->deleter != nullptr) self->deleter(self);
+      });
+}
+
+}  // namespace cotan

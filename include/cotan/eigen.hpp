@@ -1,0 +1,130 @@
+// Eigen's matrices and arrays as tensors, and back. Link Eigen3::Eigen yourself.
+//
+// A type that is a vector at compile time becomes a tensor of one axis, and any other one of two.
+#pragma once
+
+#include <Eigen/Core>
+#include <memory>
+
+#include "cotan/detail/foreign_memory.hpp"
+#include "cotan/structure.hpp"
+
+namespace cotan {
+
+namespace detail {
+
+template <class M>
+concept EigenOwner = std::derived_from<M, Eigen::PlainObjectBase<M>>;
+/// Its entries are in memory, and are those of a dtype.
+template <class M>
+concept EigenInMemory = (int{M::Flags} & Eigen::DirectAccessBit) != 0 &&
+                        std::same_as<typename M::Scalar, Stored<typename M::Scalar>>;
+
+template <class T>
+using RowMajorMap = Eigen::Map<Eigen::Matrix<T, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>>;
+template <class M>
+using StridedMap =
+    Eigen::Map<const M, Eigen::Unaligned, Eigen::Stride<Eigen::Dynamic, Eigen::Dynamic>>;
+
+template <class M>
+inline constexpr MatrixLimits limits_of{M::RowsAtCompileTime, M::ColsAtCompileTime,
+                                        M::MaxRowsAtCompileTime, M::MaxColsAtCompileTime};
+
+template <class M>
+Shape eigen_shape(const M& m) {
+  return M::IsVectorAtCompileTime ? Shape{m.size()} : Shape{m.rows(), m.cols()};
+}
+
+template <class M>
+StridedMemory memory_of(const M& m) {
+  return {m.data(), eigen_shape(m),
+          M::IsVectorAtCompileTime ? Shape{m.innerStride()} : Shape{m.rowStride(), m.colStride()},
+          dtype_of<typename M::Scalar>, Device::cpu()};
+}
+
+}  // namespace detail
+
+/// A copy of a matrix, array, block, map or expression, in the dtype of its scalars.
+template <class M>
+Tensor from_eigen(const Eigen::DenseBase<M>& m) {
+  static_assert(detail::Number<typename M::Scalar>, "cotan: no dtype holds this matrix's scalars");
+  using T = detail::Stored<typename M::Scalar>;
+  return detail::filled_by(detail::eigen_shape(m), dtype_of<T>, [&](void* entries) {
+    detail::RowMajorMap<T>(static_cast<T*>(entries), m.rows(), m.cols()).noalias() =
+        m.derived().template cast<T>().matrix();
+  });
+}
+
+/// A dense copy of a diagonal or sparse matrix, or of a triangular or self-adjoint view.
+template <class M>
+Tensor from_eigen(const Eigen::EigenBase<M>& m) {
+  return from_eigen(Eigen::Matrix<typename M::Scalar, Eigen::Dynamic, Eigen::Dynamic>(m.derived()));
+}
+
+/// A copy as any Eigen::Matrix or Eigen::Array, converted and read as by Tensor::to_vector.
+/// ShapeError if it does not fit the type. One axis gives a column, unless the type is a row.
+template <detail::EigenOwner M = Eigen::MatrixXd>
+M to_eigen(const Tensor& x) {
+  using T = detail::Stored<typename M::Scalar>;
+  const Tensor matrix = detail::as_matrix("to_eigen", x, detail::limits_of<M>);
+  M m;
+  m.resize(matrix.shape(0), matrix.shape(1));
+  if constexpr (std::is_same_v<T, typename M::Scalar>) {
+    detail::copy_entries("to_eigen", M::IsRowMajor ? matrix : transpose(matrix), dtype_of<T>,
+                         m.data());
+  } else {
+    m = to_eigen<Eigen::Array<T, Eigen::Dynamic, Eigen::Dynamic>>(matrix)
+            .template cast<typename M::Scalar>();
+  }
+  return m;
+}
+
+/// A read-only Eigen::Map that keeps its tensor's memory alive, also if the tensor is assigned to.
+template <detail::EigenOwner M>
+class EigenView : public detail::StridedMap<M> {
+ public:
+  explicit EigenView(const detail::Loan& loan)
+      : detail::StridedMap<M>(
+            static_cast<const typename M::Scalar*>(loan.data), loan.shape[0], loan.shape[1],
+            {loan.strides[M::IsRowMajor ? 0 : 1], loan.strides[M::IsRowMajor ? 1 : 0]}),
+        keeper_(loan.keeper) {}
+
+ private:
+  Tensor keeper_;
+};
+
+/// No copy. The tensor must be on the CPU and of M's dtype, in any layout but a broadcast.
+template <detail::EigenOwner M = Eigen::MatrixXd>
+  requires detail::EigenInMemory<M>
+EigenView<M> view_as_eigen(const Tensor& x) {
+  constexpr const char* kCaller = "view_as_eigen";
+  const auto loan =
+      detail::lend_memory(kCaller, detail::as_matrix(kCaller, x, detail::limits_of<M>));
+  detail::require_mappable(kCaller, loan, dtype_of<typename M::Scalar>);
+  return EigenView<M>(loan);
+}
+/// An expression copies only the Map, and would outlive a temporary. Name the tensor first.
+template <class M = Eigen::MatrixXd>
+void view_as_eigen(const Tensor&&) = delete;
+
+/// No copy of a named matrix, block or map, which must neither change nor go while the tensor, a
+/// view of it, or a tape or compiled function that holds it is in use.
+template <detail::EigenInMemory M>
+Tensor view_as_tensor(const M& m) {
+  return detail::borrow_memory("view_as_tensor", detail::memory_of(m));
+}
+/// A temporary or moved matrix becomes the tensor's own, so nothing can dangle.
+template <class M>
+  requires detail::EigenOwner<M> && detail::EigenInMemory<M>
+Tensor view_as_tensor(M&& m) {
+  auto owner = std::make_unique<M>(std::forward<M>(m));
+  Tensor x = detail::borrow_memory("view_as_tensor", detail::memory_of(*owner), owner.get(),
+                                   [](void* matrix) { delete static_cast<M*>(matrix); });
+  static_cast<void>(owner.release());
+  return x;
+}
+/// A temporary block may be part of a temporary matrix. Name it first, or copy it with from_eigen.
+template <class M>
+void view_as_tensor(const M&&) = delete;
+
+}  // namespace cotan
