@@ -3,9 +3,11 @@ find_package(Boost 1.74 REQUIRED)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/src/distributed/[^/]+$")
+include(${PROJECT_SOURCE_DIR}/cmake/cotan-gpu.cmake)
 add_library(cotan ${sources})
 add_library(cotan::cotan ALIAS cotan)
 cotan_configure(cotan)
+cotan_use_gpu_headers(${gpu_sources})
 target_include_directories(cotan
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
   PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
@@ -17,7 +19,7 @@ target_link_libraries(cotan PRIVATE
   $<BUILD_INTERFACE:Eigen3::Eigen> $<BUILD_INTERFACE:Boost::headers>)
 
 # The rooms above the devices only steer small objects, where -O3 costs build time for nothing.
-file(GLOB_RECURSE steering CONFIGURE_DEPENDS ad/*.cpp compile/*.cpp devices/codegen/*.cpp io/*.cpp ops/*.cpp optim/*.cpp transforms/*.cpp)
+file(GLOB_RECURSE steering CONFIGURE_DEPENDS ad/*.cpp compile/*.cpp devices/codegen/*.cpp devices/gpu/*.cpp devices/cuda/*.cpp devices/hip/*.cpp io/*.cpp ops/*.cpp optim/*.cpp transforms/*.cpp)
 # The semirings unroll their own loops.
 list(APPEND steering devices/cpu/semiring.cpp)
 set_source_files_properties(${steering} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)

@@ -4,6 +4,7 @@
 
 #include "devices/backend.hpp"
 #include "devices/cpu/kernels.hpp"
+#include "devices/gpu/devices.hpp"
 #include "devices/host/host_backend.hpp"
 #include "devices/multiprecision/kernels.hpp"
 
@@ -25,21 +26,25 @@ const host::HostBackend& host_backend() {
   return backend;
 }
 
-[[noreturn, gnu::cold, gnu::noinline]] void throw_unsupported(std::string_view op, Device device,
-                                                              DType dtype) {
+[[gnu::noinline]] const Backend& gpu_backend_for(std::string_view op, Primitive family,
+                                                 Device device, DType dtype) {
+  const Backend* backend = gpu::find_gpu(device);
+  if (backend != nullptr && backend->supports(family, dtype)) return *backend;
+  const std::string trouble = gpu::why_unavailable(device);
   fail<UnsupportedError>(op, ": not supported for ", dtype, " on ", device,
-                         device.available() ? "" : ", which is not available");
+                         trouble.empty() ? "" : ", which is not available: ", trouble);
 }
 
 }  // namespace
 
 const Backend* find_backend(Device device, DType /*dtype*/) {
-  return device.available() ? &host_backend() : nullptr;
+  if (device.kind() == Device::Kind::cpu) return &host_backend();
+  return gpu::find_gpu(device);
 }
 
 const Backend& backend_for(std::string_view op, Primitive family, Device device, DType dtype) {
   if (device.kind() != Device::Kind::cpu || !host_backend().supports(family, dtype)) [[unlikely]]
-    throw_unsupported(op, device, dtype);
+    return gpu_backend_for(op, family, device, dtype);
   return host_backend();
 }
 
@@ -47,7 +52,7 @@ const Backend& backend_for(std::string_view op, Primitive family, Device device,
 
 Device Device::current() { return detail::current_device; }
 
-bool Device::available() const { return kind_ == Kind::cpu; }
+bool Device::available() const { return kind_ == Kind::cpu || detail::gpu::find_gpu(*this) != nullptr; }
 
 DeviceScope::DeviceScope(Device device) : outer_(std::exchange(detail::current_device, device)) {}
 

@@ -108,15 +108,19 @@ void CacheEntry::warn(const std::string& trouble) const {
 }
 
 std::optional<fs::path> CacheEntry::find() const {
+  return read() ? std::optional(path()) : std::nullopt;
+}
+
+std::optional<std::string> CacheEntry::read() const {
   if (!usable_) return std::nullopt;
   try {
     const std::string bytes = read_file(path());
-    const std::string library =
+    std::string library =
         bytes.substr(0, std::max(bytes.size(), kDigestLength) - kDigestLength);
     if (bytes.ends_with(digest(key_ + library))) {
       std::error_code ignored;  // a read-only cache still serves
       fs::last_write_time(path(), fs::file_time_type::clock::now(), ignored);
-      return path();
+      return library;
     }
     warn("has a damaged entry, which is built again");
   } catch (const std::system_error& error) {

@@ -15,6 +15,8 @@ class CacheEntry {
 
   /// The file, if it is there and whole.
   std::optional<std::filesystem::path> find() const;
+  /// What was stored, if it is there and whole.
+  std::optional<std::string> read() const;
   /// Replaces the file in one step, and drops the entries that have gone unused for longest.
   std::optional<std::filesystem::path> store(const std::string& library) const;
 

@@ -100,7 +100,8 @@ std::string output_of(const std::vector<std::string>& command) {
   }
   if (status == 0) return output;
   const std::string first_line = output.substr(0, output.find('\n'));
-  throw std::runtime_error(command[0] + " failed" + (first_line.empty() ? "" : ": ") + first_line);
+  throw CommandFailure(command[0] + " failed" + (first_line.empty() ? "" : ": ") + first_line,
+                       output);
 }
 
 void warn_once(const std::string& subject, const std::string& message) {

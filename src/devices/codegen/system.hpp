@@ -13,6 +13,12 @@ std::string environment(const char* name, const std::string& otherwise = {});
 std::string read_file(const std::filesystem::path& path);
 void write_file(const std::filesystem::path& path, const std::string& bytes);
 
+struct CommandFailure : std::runtime_error {
+  CommandFailure(const std::string& summary, std::string all)
+      : runtime_error(summary), output(std::move(all)) {}
+  std::string output;
+};
+
 /// Runs a program from the PATH, without a shell, and gives all that it wrote.
 std::string output_of(const std::vector<std::string>& command);
 

@@ -15,6 +15,8 @@ struct Limits {
   std::int64_t most_blocks = 1;  ///< in one launch
   std::size_t shared_bytes = 0;  ///< for one block, static and dynamic together; 48 KiB or more
   std::size_t memory_bytes = 0;
+  /// The pool rounds sizes up, to reuse more. The emulator forbids it, to catch every overrun.
+  bool rounds_sizes = true;
 };
 
 /// Grids and blocks have one dimension.

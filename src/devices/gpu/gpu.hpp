@@ -38,6 +38,9 @@ class Gpu {
   /// Dense and uninitialised. It may be dropped as soon as its last use has been launched.
   Tensor allocate(const Shape& shape, DType dtype);
 
+  /// UnsupportedError if it is on another device, where a kernel would meet a wild pointer.
+  void require_own(const Tensor& x) const;
+
   /// A grid without blocks does nothing.
   template <class... Arguments>
   void launch(const Member& member, const Grid& grid, const Arguments&... arguments) {
@@ -45,13 +48,20 @@ class Gpu {
   }
   /// These compile on first use, through the disk cache.
   void* kernel(const Member& member);
-  void* kernel(const Source& source);
+  /// Generated text is only written if no kernel has that key yet.
+  void* kernel(const std::string& key, FunctionRef<Source()> write);
   void run(void* kernel, Grid grid, std::initializer_list<Argument> arguments);
 
   /// Must come before work that a graph cannot hold: a transfer, or a library call that waits for
   /// the device or allocates. A program that meets one is never replayed.
   void note_host_step();
-  std::uint64_t host_steps() const { return host_steps_; }
+
+  /// What has been asked of the device so far.
+  struct Counts {
+    std::uint64_t launches = 0, host_steps = 0, checks = 0, replays = 0;
+  };
+  /// Needs a Session.
+  Counts& counts() { return counts_; }
 
   /// This device's one T, made as T(*this) on first use: a library's handles, say. Needs a Session.
   template <class T>
@@ -62,14 +72,16 @@ class Gpu {
   }
 
  private:
+  void* build(const Source& source);
+
   Device device_;
   std::unique_ptr<Driver> driver_;
   std::recursive_mutex mutex_;
   int sessions_ = 0;
   Pool pool_;
-  std::atomic<std::uint64_t> host_steps_ = 0;
+  Counts counts_;
   std::map<std::tuple<const Family*, DType, int>, void*> members_;
-  std::unordered_map<std::string, void*> kernels_;  // by text
+  std::unordered_map<std::string, void*> kernels_;  // by key
   std::map<std::type_index, std::shared_ptr<void>> locals_;
 };
 

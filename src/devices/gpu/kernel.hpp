@@ -71,6 +71,8 @@ struct View {
 View matrices_of(const Tensor& x);
 /// Along one axis, as matrices of one column. The other axes, in order, are the batch.
 View lines_of(const Tensor& x, int axis);
+/// Every entry as a matrix of its own.
+View entries_of(const Tensor& x);
 
 /// What a launch passes. A tensor becomes a pointer to its first element (null if it is undefined),
 /// every integer and bool an i64, and a double an f64.
@@ -85,7 +87,8 @@ class Argument {
   template <std::integral Integer>
   Argument(Integer value) : kind_(Parameter::Kind::integer), integer_(value) {}
   Argument(double value) : kind_(Parameter::Kind::real), real_(value) {}
-  /// A struct that the kernel's text declares alike.
+  /// A struct that the kernel's text declares alike. Its size is a multiple of 8, and its alignment
+  /// is at most 8.
   Argument(const void* bytes, std::size_t size)
       : kind_(Parameter::Kind::structure), outside_(bytes), size_(size) {}
 
@@ -107,6 +110,8 @@ class Argument {
 
 constexpr int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
 /// One thread for each item, for a FOR_GRID loop.
-constexpr Grid grid_for(int64_t items) { return {.blocks = ceil_div(items, Grid().threads)}; }
+constexpr Grid grid_for(int64_t items) {
+  return {.blocks = ceil_div(items, Grid().threads), .threads = items <= 64 ? 64 : Grid().threads};
+}
 
 }  // namespace cotan::detail::gpu

@@ -1,5 +1,6 @@
 // What every kernel's text may use. It is C++17 without headers, and the same text compiles with
-// NVRTC, with hipRTC, and for the emulator. Mark functions DEVICE; lambdas need no mark. Nothing
+// NVRTC, with hipRTC, and for the emulator. Mark functions DEVICE; lambdas need no mark. UNROLL
+// may stand before a loop. Nothing
 // contracts a * b + c, so say multiply_add where that is wanted.
 //
 // Types       bool, i32, i64, u32, u64, f32, f64, c64, c128; Complex<R> {re, im}, made as T(x) or
@@ -8,13 +9,14 @@
 // Constants   nan<T>(), infinity<R>(), epsilon<R>(), tiny<R>() (the least normal), huge<R>()
 // Any T       real, imag, conj, abs (no overflow inside), abs1 (|re| + |im|), abs2 (the squared
 //             modulus), isnan, isfinite, multiply_add(a, b, c), chain(a, b) (a product in which a
-//             zero beats inf and NaN), swap(a, b)
+//             zero beats inf and NaN), add and multiply (integers wrap), swap(a, b)
 // Reals       sqrt, exp, log, log1p, hypot, copysign, ldexp, ilogb, sin, cos;
 //             min and max (as by <), maximum and minimum (NaN wins), which take integers too
 // Views       View<T> a: a.data, a.rows, a.columns; a[b] is a Matrix<T> {data, row_stride,
 //             column_stride}, with m(i, j), and m(i) for a line
 // Threads     thread_index(), thread_count() (int, in the block), block_index(), block_count(),
 //             lane_index(), warp_index(), warp_size() (32 or 64; not a constant expression)
+//             grid_index(), grid_count() (among all threads)
 // Loops       FOR_BLOCKS(i, n) shares 0 <= i < n among blocks, FOR_THREADS(i, n) among a block's
 //             threads, and FOR_GRID(i, n) among all threads; i is an i64
 // Memory      SHARED T tile[16][17]; dynamic_shared<T>(); atomic_min(u64*, u64). Shared memory

@@ -4,6 +4,7 @@
 #include <cstring>
 #include <numeric>
 
+#include "devices/failure.hpp"
 #include "devices/host/copy.hpp"
 #include "devices/host/host_backend.hpp"
 
@@ -11,27 +12,6 @@ namespace cotan::detail::host {
 namespace {
 
 std::size_t total_bytes(const Node& x) { return static_cast<std::size_t>(x.count * item_bytes(x)); }
-
-Dims unravel(int64_t position, const Shape& shape) {
-  Dims index = shape;
-  for (int axis = length(shape) - 1; axis >= 0; --axis) {
-    index[axis] = position % shape[axis];
-    position /= shape[axis];
-  }
-  return index;
-}
-
-[[noreturn]] void raise(const Failure& failure, const Dims& index, const Tensor& offender) {
-  std::string message(failure.message);
-  if (const auto gap = message.find("{}"); gap != std::string::npos && offender.defined()) {
-    const int64_t offset =
-        std::inner_product(index.begin(), index.end(), node(offender).strides.begin(), int64_t{0});
-    message.replace(gap, 2, std::to_string(data_of<int64_t>(offender)[offset]));
-  }
-  if (failure.names_matrix && !index.empty()) message += text(" (matrix ", index, " of the batch)");
-  if (failure.kind == Failure::Kind::shape) throw ShapeError(message);
-  throw NumericError(message);
-}
 
 }  // namespace
 
@@ -86,7 +66,11 @@ void HostBackend::require_none(const Tensor& bad, const Tensor& offender,
   const Tensor flags = dense(bad);
   const std::byte* first = node(flags).data;
   const auto* found = static_cast<const std::byte*>(std::memchr(first, 1, total_bytes(node(bad))));
-  if (found != nullptr) raise(failure, unravel(found - first, dims(bad)), offender);
+  if (found == nullptr) return;
+  const Dims index = unravel(found - first, dims(bad));
+  if (!offender.defined()) raise_failure(failure, index, nullptr);
+  raise_failure(failure, index,
+        data_of<int64_t>(offender) + std::inner_product(index.begin(), index.end(), node(offender).strides.begin(), int64_t{0}));
 }
 
 }  // namespace cotan::detail::host

@@ -1,0 +1,124 @@
+// NVIDIA's run-time compiler, which needs no driver and no device.
+
+#include <cuda.h>
+#include <nvrtc.h>
+
+#include "devices/gpu/devices.hpp"
+#include "devices/gpu/shared_library.hpp"
+
+namespace cotan::detail::gpu {
+namespace {
+
+struct Api {
+  SharedLibrary library{text("libnvrtc.so.", CUDA_VERSION / 1000), cuda_folders()};
+  COTAN_IMPORT(library, nvrtcVersion);
+  COTAN_IMPORT(library, nvrtcGetErrorString);
+  COTAN_IMPORT(library, nvrtcGetNumSupportedArchs);
+  COTAN_IMPORT(library, nvrtcGetSupportedArchs);
+  COTAN_IMPORT(library, nvrtcCreateProgram);
+  COTAN_IMPORT(library, nvrtcDestroyProgram);
+  COTAN_IMPORT(library, nvrtcCompileProgram);
+  COTAN_IMPORT(library, nvrtcGetProgramLogSize);
+  COTAN_IMPORT(library, nvrtcGetProgramLog);
+  COTAN_IMPORT(library, nvrtcGetCUBINSize);
+  COTAN_IMPORT(library, nvrtcGetCUBIN);
+  COTAN_IMPORT(library, nvrtcGetPTXSize);
+  COTAN_IMPORT(library, nvrtcGetPTX);
+};
+
+constexpr const char* kPlatform = R"(
+#define DEVICE __device__ __forceinline__
+#define OUT_OF_LINE static __device__ __noinline__
+#define SHARED __shared__
+#define PRAGMA(words) _Pragma(#words)
+#define UNROLL PRAGMA(unroll)
+#define UNROLL_BY(count) PRAGMA(unroll count)
+#define ENTRY(name, threads, ...) \
+  extern "C" __global__ void __launch_bounds__(threads) name(__VA_ARGS__)
+extern __shared__ __align__(16) char cotan_dynamic_bytes[];
+namespace cotan {
+DEVICE int thread_index() { return threadIdx.x; }
+DEVICE int thread_count() { return blockDim.x; }
+DEVICE long long block_index() { return blockIdx.x; }
+DEVICE long long block_count() { return gridDim.x; }
+DEVICE int warp_size() { return 32; }
+DEVICE void barrier() { __syncthreads(); }
+DEVICE void warp_barrier() { __syncwarp(); }
+template <int N> DEVICE void shuffle_words(unsigned (&words)[N], int lane) {
+  UNROLL for (int i = 0; i < N; ++i) words[i] = __shfl_sync(0xffffffff, words[i], lane);
+}
+DEVICE void copy_bytes(void* to, const void* from, size_t bytes) { memcpy(to, from, bytes); }
+DEVICE char* dynamic_bytes() { return cotan_dynamic_bytes; }
+DEVICE void atomic_min(unsigned long long* x, unsigned long long y) { atomicMin(x, y); }
+}
+)";
+
+class Nvrtc final : public Compiler {
+ public:
+  // A device newer than the compiler gets PTX, which its driver finishes.
+  explicit Nvrtc(int capability) {
+    int count = 0, best = 0;
+    check(api_.nvrtcGetNumSupportedArchs(&count));
+    std::vector<int> known(count);
+    check(api_.nvrtcGetSupportedArchs(known.data()));
+    for (const int architecture : known) {
+      if (architecture <= capability) best = std::max(best, architecture);
+    }
+    if (best == 0)
+      fail<UnsupportedError>("this NVRTC no longer compiles for compute capability ", capability);
+    is_native_ = best == capability;
+    target_ = text("--gpu-architecture=", is_native_ ? "sm_" : "compute_", best);
+  }
+
+  std::string identity() const override {
+    int major = 0, minor = 0;
+    check(api_.nvrtcVersion(&major, &minor));
+    std::string words = text("nvrtc ", major, '.', minor);
+    for (const char* option : options()) words += text(' ', option);
+    return words;
+  }
+
+  std::string platform() const override { return kPlatform; }
+
+  std::string compile(const std::string& source) const override {
+    nvrtcProgram program = nullptr;
+    check(api_.nvrtcCreateProgram(&program, source.c_str(), "cotan.cu", 0, nullptr, nullptr));
+    const std::unique_ptr<nvrtcProgram, decltype(api_.nvrtcDestroyProgram)> owner(
+        &program, api_.nvrtcDestroyProgram);
+    const auto fetch = [&](auto get_size, auto get) {
+      std::size_t size = 0;
+      check(get_size(program, &size));
+      std::string bytes(size, '\0');
+      check(get(program, bytes.data()));
+      return bytes;
+    };
+    const std::vector<const char*> words = options();
+    const nvrtcResult result = api_.nvrtcCompileProgram(program, length(words), words.data());
+    if (result != NVRTC_SUCCESS) {
+      fail<Error>("NVRTC could not build a kernel (", api_.nvrtcGetErrorString(result), "):\n",
+                  fetch(api_.nvrtcGetProgramLogSize, api_.nvrtcGetProgramLog));
+    }
+    return is_native_ ? fetch(api_.nvrtcGetCUBINSize, api_.nvrtcGetCUBIN)
+                      : fetch(api_.nvrtcGetPTXSize, api_.nvrtcGetPTX);
+  }
+
+ private:
+  // Without contraction, a fused kernel rounds as its ops do one by one.
+  std::vector<const char*> options() const {
+    return {target_.c_str(), "--std=c++17", "--fmad=false", "--disable-warnings",
+            "--device-as-default-execution-space"};
+  }
+  void check(nvrtcResult result) const {
+    if (result != NVRTC_SUCCESS) fail<Error>("NVRTC failed: ", api_.nvrtcGetErrorString(result));
+  }
+
+  Api api_;
+  bool is_native_ = false;
+  std::string target_;
+};
+
+}  // namespace
+
+std::unique_ptr<Compiler> nvrtc_for(int capability) { return std::make_unique<Nvrtc>(capability); }
+
+}  // namespace cotan::detail::gpu

@@ -1,0 +1,11 @@
+// The array kernels that are written by hand. The others are generated (loops.hpp).
+#pragma once
+
+#include "devices/gpu/kernel.hpp"
+
+namespace cotan::detail::gpu {
+
+extern const Family kStoreBytes, kIota, kRecordFailure, kTranspose, kScan, kFindExtreme, kSortTiles,
+    kMergeRuns, kGather, kScatter;
+
+}  // namespace cotan::detail::gpu

@@ -1,0 +1,39 @@
+#include "devices/gpu/shared_library.hpp"
+
+#include <dlfcn.h>
+
+#include "core/fail.hpp"
+#include "devices/codegen/system.hpp"
+
+namespace cotan::detail::gpu {
+
+SharedLibrary::SharedLibrary(const std::string& file, const std::vector<std::string>& folders)
+    : file_(file), handle_(dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL)) {
+  if (handle_ != nullptr) return;
+  std::string reason = dlerror();
+  for (const std::filesystem::path folder : folders) {
+    const std::filesystem::path path = folder / file;
+    if (std::error_code ignored; !exists(path, ignored)) continue;
+    handle_ = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+    if (handle_ != nullptr) return;
+    reason = dlerror();
+  }
+  fail<UnsupportedError>(file, " does not load (", reason, ")");
+}
+
+void* SharedLibrary::symbol(const char* name) const {
+  void* address = dlsym(handle_, name);
+  if (address == nullptr) fail<UnsupportedError>(file_, " is too old: it lacks ", name);
+  return address;
+}
+
+std::vector<std::string> cuda_folders() {
+  std::vector<std::string> folders;
+  for (const std::string& root : {codegen::environment("CUDA_HOME"),
+                                  codegen::environment("CUDA_PATH"), std::string("/usr/local/cuda")}) {
+    if (!root.empty()) folders.insert(folders.end(), {root + "/lib64", root + "/lib"});
+  }
+  return folders;
+}
+
+}  // namespace cotan::detail::gpu
