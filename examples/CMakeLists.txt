@@ -1,5 +1,8 @@
 add_subdirectory(gaussian_process)
 add_subdirectory(hidden_markov)
+add_subdirectory(heisenberg)
+add_subdirectory(ising)
+add_subdirectory(quantum_control)
 add_subdirectory(legacy_eigen)
 add_subdirectory(variational_monte_carlo)
 if(TARGET cotan::mpi)

@@ -18,6 +18,7 @@ foreach(folder IN LISTS folders)
   set_tests_properties(${folder} PROPERTIES ENVIRONMENT COTAN_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/code_cache)
 endforeach()
 
+target_link_libraries(examples_tests PRIVATE heisenberg_model ising_model quantum_control_model)
 target_link_libraries(examples_tests PRIVATE gaussian_process_model hidden_markov_model)
 target_link_libraries(examples_tests PRIVATE variational_monte_carlo_model legacy_eigen_model)
 find_package(Eigen3 3.4 REQUIRED NO_MODULE)

@@ -29,6 +29,25 @@ TEST(FixedPoint, DifferentiatesByWhatItCaptures) {
   EXPECT_CLOSE(tape.gradient(by_fixed_point(a), a), tape.gradient(closed_form(a), a), 1e-9);
 }
 
+TEST(FixedPoint, WorksInsideOtherTransforms) {
+  const Tensor grid = 2 + noise(0, {2, 3, 2});
+  const auto each = [&](const Function& f) {
+    const Function shared = [&](In p) {
+      return sum(vmap(vmap([&](In a) { return f(a * p); }))(grid));
+    };
+    const Function looped = [&](In p) {
+      return sum(iterate([&](In y) { return p + f(y); }, p, 3, {.checkpoint = true}));
+    };
+    const Function chosen = [&](In p) {
+      return sum(vmap([&](In a) { return cond(a(0) > 2, f, checkpoint(f), a * p); })(grid(0)));
+    };
+    const Tensor p = tensor({1.0, 1.5});
+    return stack({hessian(shared)(p), hessian(looped)(p), hessian(chosen)(p)});
+  };
+  EXPECT_CLOSE(each(by_fixed_point), each(closed_form), 1e-8);
+  EXPECT_EQ(vmap(grad(by_fixed_point))(ones({0, 2})).shape(), (Shape{0, 2}));
+}
+
 TEST(FixedPoint, PassesGradcheckOnAComplexTree) {
   const auto f = [](const Tensors& p) {
     const auto step = [&](const Tensors& x) {
@@ -147,6 +166,14 @@ TEST(Root, ConvergesFromHardStarts) {
   EXPECT_CLOSE(root(scaled, tensor({2e9, 3e-9})).x * tensor({1e-9, 1e9}), ones({2}), 1e-9);
 }
 
+TEST(Root, StopsAtTheRoundingOfAnIllConditionedSystem) {
+  const Tensor hilbert = 1 / (arange(7) + expand_dims(arange(7), 1) + 1);
+  const auto f = [&](In x) { return matmul(hilbert, exp(x)) - sum(hilbert, 1) * std::exp(0.7); };
+  const Tensor x = root(f, ones({7})).x;
+  EXPECT_CLOSE(x, full({7}, 0.7), 1e-6);
+  EXPECT_CLOSE(root(f, x).x, x, 1e-6);
+}
+
 TEST(Root, SolvesBratusProblemWithoutAMatrix) {
   // u'' + λ exp(u) = 0 has u(1/2) = 2 ln cosh(θ / 4), where θ = sqrt(2 λ) cosh(θ / 4).
   const Function exact = [](In lambda) {
@@ -179,6 +206,7 @@ TEST(Root, ReportsFailure) {
   EXPECT_REFUSED(NumericError, root(none, 0.0), "no root");
   EXPECT_FALSE(root(none, 0.7, {.on_failure = OnFailure::report}).converged);
   EXPECT_FALSE(root([](In x) { return exp(x); }, 0.0, {.on_failure = OnFailure::report}).converged);
+  EXPECT_REFUSED(NumericError, root([](In x) { return sqrt(abs(x - 1)) + 1; }, 1.7), "no root");
   const Function at_fold = [](In p) { return root([&](In x) { return x * x - p; }, 0.0).x; };
   EXPECT_REFUSED(NumericError, grad(at_fold)(0.0), "singular");
   EXPECT_REFUSED(ShapeError, root([](In x) { return sum(x); }, ones({2})), "least_squares");

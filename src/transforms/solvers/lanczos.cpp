@@ -95,10 +95,10 @@ class Lanczos {
     const Tensor basis =
         concatenate({matmul(weights, s.basis(Slice(0, m_))), s.basis(Slice(m_, m_ + 1))});
     const Tensor diagonal = pad_along(values(Slice(0, kept)), 0, 0, m_ - kept);
-    return {{pad_along(basis, 0, 0, m_ - kept), diag_embed(diagonal).astype(basis.dtype()),
-             count_like(kept, basis), s.iterations, s.coupling},
-            values,
-            relative(s.coupling * abs(weights(0, -1)), max(abs(values)))};
+    const Subspace space{pad_along(basis, 0, 0, m_ - kept),
+                         diag_embed(diagonal).astype(basis.dtype()), count_like(kept, basis),
+                         s.iterations, s.coupling};
+    return {space, values, relative(s.coupling * abs(weights(0, -1)), max(abs(values)))};
   }
 
   const Problem& problem_;

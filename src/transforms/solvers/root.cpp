@@ -39,19 +39,21 @@ class Search {
         tolerance_(linear.tolerance),
         linear_(linear),
         start_(stop_gradient(problem.start)),
-        least_size_(std::sqrt(tolerance_) * norm(start_)) {
+        least_size_(std::sqrt(tolerance_) * norm(start_)),
+        first_residual_(f_(start_)),
+        first_size_(norm(first_residual_)) {
     linear_.tolerance = kForcing;
     linear_.max_iterations = kStepIterations;
   }
 
   Newton run() const {
-    const Tensor residual = f_(start_), size = norm(residual);
+    In size = first_size_;
     return while_loop(
         [&](const Newton& s) {
           return ~s.converged & ~s.stalled & (s.iterations < options_.max_iterations);
         },
         [&](const Newton& s) { return advanced(s); },
-        Newton{start_, residual, size, where(size == 0, size, INFINITY), count_like(0, size),
+        Newton{start_, first_residual_, size, where(size == 0, size, INFINITY), count_like(0, size),
                size <= options_.residual_tolerance, ~isfinite(size)});
   }
 
@@ -83,12 +85,16 @@ class Search {
 
     const Tensor fell = falls(taken);
     const Tensor size = where(fell, taken.size, s.size);
+    // A cusp also gives short steps that gain nothing, but there f stays far above its rounding.
+    const Tensor rounding = 100 * linear_.epsilon * norm(jacobian(s.x * noise_like(s.x, 0)));
+    const Tensor lost_in_rounding =
+        close & ~fell & (size <= maximum(rounding, std::sqrt(tolerance_) * first_size_));
     return {where(fell, s.x + taken.fraction * step, s.x),
             taken.residual,
             size,
             where(size == 0, size, length),
             s.iterations + 1,
-            (length <= tolerance_) | (close & ~fell) | (size <= options_.residual_tolerance),
+            (length <= tolerance_) | lost_in_rounding | (size <= options_.residual_tolerance),
             ~fell};
   }
 
@@ -102,7 +108,7 @@ class Search {
   const solvers::RootOptions& options_;
   double tolerance_;
   LinearSettings linear_;
-  Tensor start_, least_size_;
+  Tensor start_, least_size_, first_residual_, first_size_;
 };
 
 }  // namespace
