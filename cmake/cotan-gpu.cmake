@@ -1,7 +1,7 @@
 # The GPU back ends need only their toolkits' headers here. The libraries are loaded on first use,
 # so nothing of this reaches the installed package. It takes the sources of a back end that is not
 # built out of `sources`.
-option(COTAN_CUDA "Build the CUDA back end if a toolkit, 12 or newer, is found" ON)
+option(COTAN_CUDA "Build the CUDA back end if a toolkit, 12.8 or newer, is found" ON)
 option(COTAN_HIP "Build the HIP back end if its headers are found" ON)
 
 # cotan_find_toolkit(NAME HEADER ROOT...) sets COTAN_WITH_NAME.
@@ -12,7 +12,8 @@ function(cotan_find_toolkit name header)
     set(found ON)
   endif()
   if(found AND name STREQUAL CUDA)
-    file(STRINGS ${COTAN_CUDA_INCLUDE_DIR}/cuda.h old REGEX "^#define CUDA_VERSION +(1[01]|[0-9])[0-9][0-9][0-9]$")
+    # Older ones may lack cusolverDnXgeev.
+    file(STRINGS ${COTAN_CUDA_INCLUDE_DIR}/cuda.h old REGEX "^#define CUDA_VERSION +(120[0-7]|1[01][0-9][0-9]|[0-9][0-9][0-9])[0-9]$")
     if(old)
       set(found OFF)
     endif()

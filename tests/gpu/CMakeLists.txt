@@ -12,6 +12,8 @@ function(cotan_gpu_test name label)
     ENVIRONMENT COTAN_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/code_cache)
 endfunction()
 
+add_subdirectory(matrices)
+
 file(GLOB sources CONFIGURE_DEPENDS emulator/*.cpp)
 add_library(cotan_emulator STATIC ${sources})
 cotan_gpu_test_target(cotan_emulator)

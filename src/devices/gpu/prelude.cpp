@@ -1,7 +1,8 @@
 // A platform (Compiler::platform) comes before this text. In namespace cotan it defines the macros
-// DEVICE, OUT_OF_LINE, SHARED, UNROLL, UNROLL_BY(n) and ENTRY(name, most threads, parameters...), and the
-// functions thread_index, thread_count, block_index, block_count, warp_size, barrier, warp_barrier,
-// shuffle_words, copy_bytes, dynamic_bytes and atomic_min. The C library's maths is global.
+// DEVICE, OUT_OF_LINE, SHARED, UNROLL, UNROLL_BY(n) and ENTRY(name, most threads, parameters...),
+// and the functions thread_index, thread_count, block_index, block_count, warp_size, barrier,
+// warp_barrier, shuffle_words, copy_bytes, dynamic_bytes and atomic_min. The C library's maths is
+// global.
 
 #include "devices/gpu/prelude.hpp"
 
@@ -177,15 +178,21 @@ template <class T> struct View {
   T* data;
   i64 rows, columns, row_stride, column_stride;
   i64 axes, extents[6], strides[6];
+  // A 64-bit division is long code, so the loop has one. Its extents and strides are picked by
+  // arithmetic, since a variable index would move the whole parameter to local memory.
   DEVICE Matrix<T> operator[](i64 index) const {
-    i64 offset = 0;
-    UNROLL for (int k = 0; k < 6; ++k) {
-      if (k >= axes) break;
-      const i64 rest = k + 1 == axes ? 0 : index / extents[k];
-      offset += (index - rest * extents[k]) * strides[k];
-      index = rest;
+    i64 offset = 0, stride = strides[0];
+    UNROLL_BY(1) for (int k = 1; k < axes; ++k) {
+      i64 extent = extents[0], next = strides[1];
+      UNROLL for (int j = 2; j < 6; ++j) {
+        extent += j == k ? extents[j - 1] - extent : 0;
+        next += j == k ? strides[j] - next : 0;
+      }
+      const i64 rest = index / extent;
+      offset += (index - rest * extent) * stride;
+      index = rest, stride = next;
     }
-    return {data + offset, row_stride, column_stride};
+    return {data + offset + index * stride, row_stride, column_stride};
   }
 };
 

@@ -1,0 +1,71 @@
+#include "devices/gpu/matrices/libraries.hpp"
+
+#include <algorithm>
+#include <atomic>
+
+#include "cotan/svd_driver.hpp"
+#include "devices/cuda/libraries.hpp"
+#include "devices/gpu/backend.hpp"
+
+namespace cotan::detail::gpu {
+namespace matrices {
+namespace {
+
+struct Held {
+  explicit Held([[maybe_unused]] Gpu& gpu) {
+#ifdef COTAN_WITH_CUDA
+    if (gpu.device().kind() == Device::Kind::cuda && gpu.driver().stream() != nullptr)
+      libraries = nvidia::libraries(gpu, nvidia::installed_library);
+#endif
+  }
+  std::unique_ptr<Libraries> libraries;
+};
+
+}  // namespace
+
+Libraries* libraries_of(Gpu& gpu) {
+  const Gpu::Session session(gpu);
+  return gpu.local<Held>().libraries.get();
+}
+
+Libraries* libraries_for(Gpu& gpu, const Tensor& a, bool for_any_batch) {
+  constexpr int64_t kLargestOfOurs = 64, kRowsForACall = 32;
+  const int64_t side = std::max(height(a), width(a));
+  const bool few = for_any_batch || count_of(a) <= side / kRowsForACall;
+  return side > kLargestOfOurs && few ? libraries_of(gpu) : nullptr;
+}
+
+Libraries& required_libraries(Gpu& gpu, std::string_view op, DType dtype) {
+  Libraries* libraries = libraries_of(gpu);
+  if (libraries == nullptr)
+    fail<UnsupportedError>(op, ": not supported for ", dtype, " on ", gpu.device());
+  return *libraries;
+}
+
+std::unique_ptr<Libraries> exchange_libraries(Gpu& gpu, std::unique_ptr<Libraries> libraries) {
+  const Gpu::Session session(gpu);
+  return std::exchange(gpu.local<Held>().libraries, std::move(libraries));
+}
+
+}  // namespace matrices
+
+void GpuBackend::fft(const Tensor& x, int axis, bool inverse, const Tensor& out) const {
+  matrices::required_libraries(gpu_, "fft", node(x).dtype).fft(x, axis, inverse, out);
+}
+
+}  // namespace cotan::detail::gpu
+
+namespace cotan::linalg {
+namespace {
+constinit std::atomic<SvdDriver> chosen_driver = SvdDriver::automatic;
+}  // namespace
+
+void set_svd_driver(SvdDriver driver) {
+  if (driver > SvdDriver::polar)
+    detail::fail<UnsupportedError>("set_svd_driver: there is no driver ", static_cast<int>(driver));
+  chosen_driver = driver;
+}
+
+SvdDriver svd_driver() { return chosen_driver; }
+
+}  // namespace cotan::linalg

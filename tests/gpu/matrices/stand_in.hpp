@@ -1,0 +1,31 @@
+// cuBLAS, cuSOLVER and cuFFT for the emulator: their entry points, with the types of NVIDIA's
+// headers, on top of LAPACK. A call that breaks a documented requirement fails the test. It shows
+// that cotan keeps to the documentation as we read it, and nothing about the real libraries.
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "devices/gpu/matrices/libraries.hpp"
+
+namespace cotan::detail::gpu::test {
+
+/// While it lives, it is the device's libraries.
+class StandIn {
+ public:
+  explicit StandIn(Gpu& device);
+  StandIn(const StandIn&) = delete;
+  StandIn& operator=(const StandIn&) = delete;
+  ~StandIn();
+
+  Gpu& gpu;
+  /// By routine, without prefix and dtype: "gemm", "getrf", "plan", "destroy"; and by library file.
+  std::map<std::string, int> calls;
+  /// What the next call returns instead of working, and the info of the next one that works.
+  int next_status = 0, next_info = 0;
+
+ private:
+  std::unique_ptr<matrices::Libraries> replaced_;
+};
+
+}  // namespace cotan::detail::gpu::test
