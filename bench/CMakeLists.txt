@@ -8,3 +8,4 @@ target_compile_definitions(cotan_bench PRIVATE
   COTAN_SOURCE_DIR="${PROJECT_SOURCE_DIR}" COTAN_CXX_COMPILER="${CMAKE_CXX_COMPILER}")
 target_link_libraries(cotan_bench PRIVATE cotan::cotan benchmark::benchmark_main)
 add_subdirectory(models)
+add_subdirectory(gpu)
