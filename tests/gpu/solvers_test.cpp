@@ -42,5 +42,18 @@ TEST(Solvers, CgAndOdeintStayOnTheDevice) {
   expect_as_on_the_cpu(grad(f), 1e-7);
 }
 
+TEST(Solvers, ThoseThatUseMatricesStayOnTheDevice) {
+  const auto f = [](In p) {
+    const Tensor a = solvers::fixed_point([&](In x) { return 1 / (9 * p + x); }, p).x;
+    const Tensor b = solvers::root([&](In x) { return x * x - a; }, a).x;
+    return solvers::dominant_eigenpair([&](In v) { return b * v + sum(v); }, p).vector(0);
+  };
+  expect_as_on_the_cpu(grad(f), 1e-7);
+  const Function errors = [](In p) {
+    return optim::least_squares([&](In x) { return x * x - p; }, p(0)).standard_errors;
+  };
+  expect_as_on_the_cpu(errors, 1e-9);
+}
+
 }  // namespace
 }  // namespace cotan::testing
