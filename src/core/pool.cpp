@@ -1,5 +1,6 @@
 // The memory pool. Page faults cost more than most kernels, so freed blocks are kept: small ones
-// in lists of the freeing thread, which need no lock, and large ones in lists that all share.
+// in lists of the freeing thread, which need no lock and stay in its cache, and the rest in lists
+// that all share.
 
 #include <pthread.h>
 #include <sys/mman.h>
@@ -17,7 +18,7 @@ namespace {
 
 constexpr std::size_t kAlignment = 64;
 constexpr std::size_t kLargestLinearClass = 512;
-constexpr std::size_t kLargestSmallBlock = std::size_t{32} << 10;
+constexpr std::size_t kLargestSmallBlock = std::size_t{256} << 10;
 constexpr std::size_t kLargestBlock = std::size_t{1} << 47;
 constexpr std::size_t kSmallCacheLimit = std::size_t{64} << 20;
 constexpr std::size_t kHugePage = std::size_t{2} << 20;
@@ -111,7 +112,7 @@ void* from_system(std::size_t bytes) {
 [[gnu::noinline]] void* allocate_slowly(std::size_t bytes) {
   if (bytes > kLargestBlock) throw std::bad_alloc();
   const std::size_t index = class_of(bytes);
-  if (bytes > kLargestSmallBlock) {
+  {
     const std::scoped_lock lock(large_cache.mutex);
     if (void* block = large_cache.pop(index)) return block;
   }
@@ -130,7 +131,8 @@ void* from_system(std::size_t bytes) {
   if (bytes <= kLargestSmallBlock) {
     if (!small_cache.opened) open_small_cache();
     if (small_cache.bytes < small_cache.limit) return small_cache.push(index, block);
-  } else {
+  }
+  {
     const std::scoped_lock lock(large_cache.mutex);
     if (size_of_class(index) <= large_cache.limit) {
       // The block freed last is the likeliest to be wanted again, so others make room for it.
@@ -164,6 +166,7 @@ MemoryStats memory_stats() {
 }
 
 void set_memory_cache_limit(std::size_t bytes) {
+  small_cache.trim(bytes);
   const std::scoped_lock lock(large_cache.mutex);
   large_cache.limit = bytes;
   large_cache.trim(bytes);

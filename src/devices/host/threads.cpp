@@ -24,22 +24,34 @@ namespace {
 using std::int64_t;
 
 constexpr int kMostThreads = 1024;
-// Long enough to bridge the gap between two large ops, and no longer.
-constexpr std::chrono::microseconds kSpinTime{100};
+// Long enough to bridge the small ops between two large ones, and no longer.
+constexpr std::chrono::microseconds kSpinTime{500};
+constexpr int kPollsToAYield = 2000;
 
+/// The pieces that are one thread's to begin with, and that nobody has taken yet.
+struct alignas(64) Share {
+  std::atomic<int64_t> next;
+  int64_t end;
+};
+
+// A thread gets the same part of every job, whose data is then in its own cache. It helps the
+// others only when it has finished that.
 struct Job {
   FunctionRef<void(int64_t)> piece;
   int64_t count;
-  int helpers;
-  std::atomic<int64_t> next = 0;
+  int threads;
+  Share* shares = nullptr;
   std::atomic<bool> failed = false;
   std::exception_ptr error = nullptr;
 
-  void work() noexcept {
+  void work(int thread) noexcept {
     try {
-      for (int64_t i = next++; i < count; i = next++) piece(i);
+      for (int turn = 0; turn < threads; ++turn) {
+        Share& share = shares[(thread + turn) % threads];
+        for (int64_t i; share.next < share.end && !failed && (i = share.next++) < share.end;)
+          piece(i);
+      }
     } catch (...) {
-      next = count;
       if (!failed.exchange(true)) error = std::current_exception();
     }
   }
@@ -51,7 +63,8 @@ class Signal {
   template <class Ready>
   void wait(const Ready& ready) {
     const auto deadline = std::chrono::steady_clock::now() + kSpinTime;
-    while (!ready()) {
+    for (int polls = 1; !ready(); ++polls) {
+      if (polls % kPollsToAYield != 0) continue;
       if (std::chrono::steady_clock::now() > deadline) {
         std::unique_lock lock(mutex_);
         return changed_.wait(lock, ready);
@@ -76,11 +89,16 @@ class Pool {
   /// Does nothing, and returns false, if another job is running.
   bool try_run(Job& job) noexcept {
     if (busy_.exchange(true)) return false;
-    hire(job.helpers);
+    hire(job.threads - 1);
+    job.shares = shares_;
+    for (int i = 0; i < job.threads; ++i) {
+      shares_[i].next.store(job.count * i / job.threads, std::memory_order_relaxed);
+      shares_[i].end = job.count * (i + 1) / job.threads;
+    }
     job_ = &job;
     ++generation_;
     posted_.notify();
-    job.work();
+    job.work(0);
     job_ = nullptr;
     idle_.wait([&] { return working_ == 0; });
     busy_ = false;
@@ -90,7 +108,7 @@ class Pool {
  private:
   void hire(int count) noexcept {
     try {
-      for (; workers_ < count; ++workers_) std::thread(&Pool::serve, this, workers_).detach();
+      for (; workers_ < count; ++workers_) std::thread(&Pool::serve, this, workers_ + 1).detach();
     } catch (const std::exception&) {
       return;  // the system allows no more threads, so those we have do the work
     }
@@ -101,7 +119,7 @@ class Pool {
       posted_.wait([&] { return generation_ != seen; });
       seen = generation_;
       ++working_;  // before the job is read, so that it cannot end in between
-      if (Job* job = job_; job != nullptr && index < job->helpers) job->work();
+      if (Job* job = job_; job != nullptr && index < job->threads) job->work(index);
       if (--working_ == 0) idle_.notify();
     }
   }
@@ -112,6 +130,7 @@ class Pool {
   std::atomic<int> working_ = 0;
   int workers_ = 0;
   Signal posted_, idle_;
+  Share shares_[kMostThreads];
 };
 
 constinit std::atomic<Pool*> started_pool = nullptr;
@@ -152,8 +171,10 @@ int default_thread_count() {
 }  // namespace
 
 void run_pieces(int64_t count, FunctionRef<void(int64_t)> piece) {
-  Job job{piece, count, static_cast<int>(std::min<int64_t>(thread_count(), count)) - 1};
-  if (job.helpers <= 0 || !pool().try_run(job)) job.work();
+  Job job{piece, count, static_cast<int>(std::min<int64_t>(thread_count(), count))};
+  if (job.threads <= 1 || !pool().try_run(job)) {
+    for (int64_t i = 0; i < count; ++i) piece(i);
+  }
   if (job.error) std::rethrow_exception(job.error);
 }
 
@@ -161,8 +182,9 @@ void split_range(int64_t count, double work, FunctionRef<void(int64_t, int64_t)>
   const int threads = thread_count();
   if (threads == 1) return body(0, count);
   // Several pieces a thread, so that a late or slow thread holds up little.
-  const auto pieces = std::min(
-      count, static_cast<int64_t>(std::clamp(4 * work / kParallelWork, 1.0, 4.0 * threads)));
+  const auto each = static_cast<int64_t>(std::clamp(work / kParallelWork / threads, 1.0, 4.0));
+  const auto busy = static_cast<int64_t>(std::min<double>(threads, 2 * work / kParallelWork));
+  const int64_t pieces = std::min(count, each * std::max<int64_t>(1, busy));
   run_pieces(pieces, [&](int64_t piece) {
     const auto start = [&](int64_t i) { return count / pieces * i + std::min(i, count % pieces); };
     body(start(piece), start(piece + 1));

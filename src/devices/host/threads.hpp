@@ -9,7 +9,7 @@ namespace cotan::detail::host {
 
 /// Work is counted in units of one cheap elementwise step, about a third of a nanosecond. Less
 /// than this is not worth a second thread.
-inline constexpr double kParallelWork = 1 << 17;
+inline constexpr double kParallelWork = 1 << 15;
 
 /// Calls piece(0) ... piece(count - 1) on up to thread_count() threads, and rethrows the first
 /// exception. If the pool is busy, with an outer call or another thread's, the caller does it all.
