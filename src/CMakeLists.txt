@@ -11,6 +11,7 @@ cotan_use_gpu_headers(${gpu_sources})
 target_include_directories(cotan
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
   PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+cotan_precompile(cotan)
 # Without contraction, a result does not depend on which instruction set computed it.
 target_compile_options(cotan PRIVATE -fno-semantic-interposition -fno-math-errno -ffp-contract=off)
 target_link_libraries(cotan PRIVATE
@@ -18,11 +19,12 @@ target_link_libraries(cotan PRIVATE
   PkgConfig::COTAN_XXHASH PkgConfig::COTAN_ZIP ${CMAKE_DL_LIBS}
   $<BUILD_INTERFACE:Eigen3::Eigen> $<BUILD_INTERFACE:Boost::headers>)
 
-# The rooms above the devices only steer small objects, where -O3 costs build time for nothing.
-file(GLOB_RECURSE steering CONFIGURE_DEPENDS ad/*.cpp compile/*.cpp devices/codegen/*.cpp devices/gpu/*.cpp devices/cuda/*.cpp devices/hip/*.cpp io/*.cpp ops/*.cpp optim/*.cpp transforms/*.cpp)
-# The semirings unroll their own loops.
-list(APPEND steering devices/cpu/semiring.cpp)
-set_source_files_properties(${steering} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
+# Most files only steer small objects, where -O3 costs build time for nothing.
+target_compile_options(cotan PRIVATE $<$<CONFIG:Release>:-O2>)
+file(GLOB_RECURSE kernels CONFIGURE_DEPENDS core/*.cpp devices/cpu/*.cpp devices/host/*.cpp devices/multiprecision/*.cpp)
+# These unroll their own loops.
+list(FILTER kernels EXCLUDE REGEX "/devices/cpu/(semiring|vector/gemm)\\.cpp$")
+set_source_files_properties(${kernels} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3> SKIP_PRECOMPILE_HEADERS ON)
 # Multiprecision loops only call out-of-line arithmetic, so optimising them gains little.
 file(GLOB calling CONFIGURE_DEPENDS devices/multiprecision/*solver.cpp devices/multiprecision/kernels.cpp)
 set_source_files_properties(${calling} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)

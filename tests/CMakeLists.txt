@@ -1,5 +1,12 @@
 find_package(GTest REQUIRED)
 
+# The work is in the library; optimising the tests would only slow the build.
+add_executable(test_headers support/headers.cpp)
+cotan_configure(test_headers)
+target_compile_options(test_headers PRIVATE -O0)
+target_link_libraries(test_headers PRIVATE GTest::gtest_main)
+cotan_precompile(test_headers <filesystem> <fstream> <gtest/gtest.h>)
+
 # One program for each folder, which mirrors a folder of src/.
 file(GLOB all_tests CONFIGURE_DEPENDS */*_test.cpp)
 list(TRANSFORM all_tests REPLACE ".*/([^/]+)/[^/]+$" "\\1" OUTPUT_VARIABLE folders)
@@ -9,8 +16,8 @@ foreach(folder IN LISTS folders)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   add_executable(${folder}_tests ${sources})
   cotan_configure(${folder}_tests)
-  # The work is in the library; optimising the tests would only slow the build.
   target_compile_options(${folder}_tests PRIVATE -O0)
+  target_precompile_headers(${folder}_tests REUSE_FROM test_headers)
   target_include_directories(${folder}_tests PRIVATE ${PROJECT_SOURCE_DIR}/src ${CMAKE_CURRENT_SOURCE_DIR})
   target_compile_definitions(${folder}_tests PRIVATE COTAN_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
   target_link_libraries(${folder}_tests PRIVATE cotan::cotan $<TARGET_NAME_IF_EXISTS:cotan::gradcheck> GTest::gtest_main)

@@ -112,7 +112,7 @@ void warn_once(const std::string& subject, const std::string& message) {
 }
 
 PrivateFolder::PrivateFolder(const std::filesystem::path& parent) {
-  std::string name = std::filesystem::absolute(parent / (std::string(kPrefix) + "XXXXXX"));
+  std::string name = (std::filesystem::absolute(parent) / kPrefix).string() + "XXXXXX";
   if (mkdtemp(name.data()) == nullptr) throw_system_error(parent);
   path_ = name;
 }

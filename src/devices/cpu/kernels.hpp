@@ -16,6 +16,8 @@ void add_semiring_kernels(KernelTables& tables);
 void add_lapack_kernels(KernelTables& tables);
 /// For the best instruction set that Highway reports at the time of the call.
 void add_vector_kernels(KernelTables& tables);
+/// The part of that which multiplies real matrices.
+void add_vector_gemm(KernelTables& tables);
 void add_machine_fft_kernels(KernelTables& tables);
 
 }  // namespace cotan::detail::host

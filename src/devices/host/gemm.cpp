@@ -14,11 +14,14 @@ constexpr int kC = 0, kA = 1, kB = 2;
 // Pieces start at multiples of this, so that only the last has a ragged edge.
 constexpr int64_t kEdge = 16;
 
-double work_of(const Kernels& kernels, const Product& p) {
+double work_of(const Kernels& kernels, int64_t item, const Product& p) {
   const auto m = static_cast<double>(p.c.rows), n = static_cast<double>(p.c.columns),
              k = static_cast<double>(p.a.columns);
-  // Thin products are bound by memory.
-  return std::max(m * n * k * multiply_add_work(kernels), (m * k + k * n + m * n) * kernels.work);
+  // A quarter of the usual work in double precision, since each thread has to fetch an operand
+  // whole. Thin products are bound by memory.
+  const double share = static_cast<double>(std::min<int64_t>(item, 32)) / 32;
+  return std::max(m * n * k * multiply_add_work(kernels) * share,
+                  (m * k + k * n + m * n) * kernels.work / 2);
 }
 
 /// If the matrices of a batch share one operand, and the other's rows go on evenly from one matrix
@@ -69,7 +72,7 @@ void split_sum(const Kernels& kernels, int64_t item, const Product& p, int64_t p
 }  // namespace
 
 void run_product(const Kernels& kernels, int64_t item, const Product& p) {
-  const double work = work_of(kernels, p);
+  const double work = work_of(kernels, item, p);
   if (work < kParallelWork) return kernels.gemm(p);
   // Each piece packs the whole of one operand, so there are no more pieces than threads.
   const auto threads =
@@ -81,7 +84,9 @@ void run_product(const Kernels& kernels, int64_t item, const Product& p) {
   int64_t down = 1, across = 1;
   for (int64_t left = threads, factor = 2; left > 1; left /= factor) {
     while (left % factor != 0) ++factor;
-    (m * across >= n * down ? down : across) *= factor;
+    // Rather by rows, as elementwise ops are split: each thread then finds its data in its cache.
+    const bool has_rows = m >= 4 * kEdge * down * factor && 4 * m * across >= n * down;
+    (has_rows || m * across >= n * down ? down : across) *= factor;
   }
   const int64_t height = ceil_div(m, down * kEdge) * kEdge;
   const int64_t width = ceil_div(n, across * kEdge) * kEdge;
@@ -123,7 +128,7 @@ void HostBackend::gemm(const Tensor& a, const Tensor& b, const Tensor& out, doub
     part.b.data += at[kB];
     return part;
   };
-  const double work = work_of(table, p);
+  const double work = work_of(table, item, p);
   if (work >= kParallelWork && batch.count() < int64_t{4} * thread_count()) {
     return batch.for_each(0, batch.count(),
                           [&](const Offsets& at) { run_product(table, item, at_offsets(at)); });

@@ -8,10 +8,8 @@
 #include <functional>
 #include <numbers>
 
-#include "devices/cpu/blas.hpp"
 #include "devices/cpu/kernels.hpp"
 #include "devices/host/array_kernels.hpp"
-#include "devices/host/dense_matrix.hpp"
 #include "devices/host/map_kernels.hpp"
 
 #undef HWY_TARGET_INCLUDE
@@ -37,7 +35,6 @@
 // The others build on the loops.
 #include "devices/cpu/vector/arithmetic.inc"
 #include "devices/cpu/vector/functions.inc"
-#include "devices/cpu/vector/gemm.inc"
 #include "devices/cpu/vector/reduce.inc"
 #endif
 
@@ -51,7 +48,6 @@ void install([[maybe_unused]] KernelTables& tables) {
     install_arithmetic<T>(reals, complexes);
     install_functions<T>(reals);
     install_reductions<T>(reals, complexes);
-    reals.gemm = vector_gemm<T>;
   };
   install_for(0.0F);
   install_for(0.0);
@@ -65,7 +61,10 @@ namespace cotan::detail::host {
 
 HWY_EXPORT(install);
 
-void add_vector_kernels(KernelTables& tables) { HWY_DYNAMIC_DISPATCH(install)(tables); }
+void add_vector_kernels(KernelTables& tables) {
+  HWY_DYNAMIC_DISPATCH(install)(tables);
+  add_vector_gemm(tables);
+}
 
 }  // namespace cotan::detail::host
 #endif
