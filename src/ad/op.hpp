@@ -21,6 +21,9 @@ struct Site {
   Inputs x, y;
   /// The spec of each operand that has a tangent, or wants a cotangent; null for the others.
   std::span<const Spec* const> active;
+  /// On a tape, what each active operand's cotangent has summed to so far. A reverse rule may add
+  /// its term there in place, and return a symbolic zero.
+  std::span<Tensor* const> totals = {};
 
   bool needs(int operand) const { return active[operand] != nullptr; }
   const Shape& shape(int operand) const { return active[operand]->shape; }

@@ -62,6 +62,7 @@ class TapeLevel final : public Level {
     if (live()) turn.emplace(*this);
     const Flags needed = dependents(wanted);
     SmallVector<const Spec*, 4> active;
+    SmallVector<Tensor*, 4> totals;
     for (int position = length(entries_); position-- > 0;) {
       const Entry& entry = entries_[position];
       const int* slots = &operand_slots_[entry.first_operand];
@@ -69,17 +70,19 @@ class TapeLevel final : public Level {
       const std::span<Tensor> saved(&saved_[entry.first_saved], entry.operands + entry.results);
 
       active.clear();
+      totals.clear();
       bool any_needed = false;
       for (int i = 0; i < entry.operands; ++i) {
         const bool is_needed = slots[i] >= 0 && needed[slots[i]] != Need::no;
         active.emplace_back(is_needed ? &specs_[slots[i]] : nullptr);
+        totals.emplace_back(is_needed ? &cotangents[slots[i]] : nullptr);
         any_needed |= is_needed;
       }
       if (any_needed && (std::ranges::any_of(dy, &Tensor::defined) || entry.op->communicates)) {
         const Attrs& attrs = entry.attrs < 0 ? kNoAttrs : attrs_[entry.attrs];
         const auto rule = [&] {
           return entry.op->vjp(
-              {attrs, saved.first(entry.operands), saved.last(entry.results), active}, dy);
+              {attrs, saved.first(entry.operands), saved.last(entry.results), active, totals}, dy);
         };
         TensorList dx = checking_finite
                             ? checked_step(*entry.op, attrs, "reverse rule", {saved, dy}, rule)

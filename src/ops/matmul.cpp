@@ -2,6 +2,7 @@
 
 #include "cotan/contraction.hpp"
 #include "ops/registry.hpp"
+#include "ops/totals.hpp"
 
 namespace cotan {
 namespace detail {
@@ -40,8 +41,8 @@ class Matmul final : public Op {
                      dx[1].defined() ? matmul(site.x[0], dx[1]) : Tensor()));
   }
   TensorList vjp(const Site& site, Inputs dy) const override {
-    return {site.needs(0) ? product_summed_to(dy[0], adjoint(site.x[1]), site.shape(0)) : Tensor(),
-            site.needs(1) ? product_summed_to(adjoint(site.x[0]), dy[0], site.shape(1)) : Tensor()};
+    return {site.needs(0) ? cotangent(site, 0, dy[0], adjoint(site.x[1])) : Tensor(),
+            site.needs(1) ? cotangent(site, 1, adjoint(site.x[0]), dy[0]) : Tensor()};
   }
   Saves saves(std::span<const Spec* const> active) const override {
     return {(active[0] != nullptr ? 0b10U : 0U) | (active[1] != nullptr ? 0b01U : 0U)};
@@ -57,6 +58,14 @@ class Matmul final : public Op {
   }
 
  private:
+  Tensor cotangent(const Site& site, int operand, In a, In b) const {
+    const Tensor* total = total_to_add_to(site, operand, Borrowed(a, b));
+    if (total == nullptr || rank(a) + rank(b) > 4)
+      return product_summed_to(a, b, site.shape(operand));
+    backend_of(*this, spec(a)).gemm(a, b, *total, 1, 1);
+    return {};
+  }
+
   // For a matrix that the whole batch shares, the sum over the batch joins the inner one.
   static Tensor product_summed_to(In a, In b, const Shape& shape) {
     if (shape.size() > 2 || rank(a) == 2) return sum_to(matmul(a, b), shape);

@@ -10,13 +10,12 @@ std::span<const Op* const> registry() {
   static const std::vector<const Op*> all = [] {
     std::vector<const Op*> ops;
     for (const OpList& list :
-         {kConversionOps, kCheckOps,      kArithmeticOps,  kFunctionOps,    kComplexOps,
-          kLogicOps,      kViewOps,       kConcatenateOps, kGatherOps,      kReduceOps,
-          kScanOps,       kSortOps,       kMatmulOps,      kFftOps,         kRandomOps,
-          kLuOps,         kSolveOps,      kTriangularOps,  kDeterminantOps, kCholeskyOps,
-          kQrOps,         kDegeneracyOps, kEigenOps,       kSvdOps,         kSylvesterOps,
-          kFunmhOps,      kPinvOps,       kExpmOps,        kNormOps,        kContractOps,
-          kSemiringOps}) {
+         {kConversionOps, kCheckOps,       kArithmeticOps, kFunctionOps, kComplexOps,    kLogicOps,
+          kViewOps,       kConcatenateOps, kGatherOps,     kReduceOps,   kSoftmaxOps,    kScanOps,
+          kSortOps,       kMatmulOps,      kFftOps,        kRandomOps,   kLuOps,         kSolveOps,
+          kTriangularOps, kDeterminantOps, kCholeskyOps,   kQrOps,       kDegeneracyOps, kEigenOps,
+          kSvdOps,        kSylvesterOps,   kFunmhOps,      kPinvOps,     kExpmOps,       kNormOps,
+          kContractOps,   kSemiringOps}) {
       ops.insert(ops.end(), list);
     }
     return ops;

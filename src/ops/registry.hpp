@@ -6,8 +6,8 @@
 namespace cotan::detail {
 
 extern const OpList kConversionOps, kCheckOps, kArithmeticOps, kFunctionOps, kComplexOps, kLogicOps,
-    kViewOps, kConcatenateOps, kGatherOps, kReduceOps, kScanOps, kSortOps, kMatmulOps, kFftOps,
-    kRandomOps, kLuOps, kSolveOps, kTriangularOps, kDeterminantOps, kCholeskyOps, kQrOps,
+    kViewOps, kConcatenateOps, kGatherOps, kReduceOps, kSoftmaxOps, kScanOps, kSortOps, kMatmulOps,
+    kFftOps, kRandomOps, kLuOps, kSolveOps, kTriangularOps, kDeterminantOps, kCholeskyOps, kQrOps,
     kDegeneracyOps, kEigenOps, kSvdOps, kSylvesterOps, kFunmhOps, kPinvOps, kExpmOps, kNormOps,
     kContractOps, kSemiringOps;
 

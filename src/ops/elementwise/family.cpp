@@ -2,12 +2,23 @@
 
 #include <algorithm>
 
+#include "ad/finite_check.hpp"
+
 namespace cotan::detail {
 namespace {
 
 Saves saves_of(unsigned reads) { return {reads & ~unsigned{kResult}, (reads & kResult) != 0}; }
 
 Point point_of(const Site& site) { return {site.x.front(), site.x.back(), site.y[0]}; }
+
+// A slope that was made for this product is still in the cache, and can hold it.
+Tensor chain_into(In d, Tensor slope) {
+  if (!owns_alone(slope) || !is_plain(d) || !(spec(d) == spec(slope)) || checking_finite)
+    return chain(d, slope);
+  backend_for("chain", Primitive::map, spec(d).device, spec(d).dtype)
+      .map(MapFn::chain, Borrowed(d, slope), slope);
+  return slope;
+}
 
 }  // namespace
 
@@ -86,7 +97,7 @@ TensorList ElementwiseOp::vjp(const Site& site, Inputs dy) const {
     if (!site.needs(i) || partial.at == nullptr) continue;
     Tensor slope = partial.at(point_of(site));
     if (is_complex(spec(slope).dtype)) slope = conj(slope);
-    cotangent = sum_to(chain(dy[0], slope), site.shape(i));
+    cotangent = sum_to(chain_into(dy[0], std::move(slope)), site.shape(i));
   }
   return dx;
 }

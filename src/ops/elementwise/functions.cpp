@@ -36,8 +36,9 @@ Tensor softmax_weight(In x, In other) {
 // sech², without cosh, whose overflow would turn higher derivatives into NaN.
 Tensor tanh_slope(In x) {
   if (is_complex(x.dtype())) return square(1.0 / cosh(x));
-  const Tensor twice = x + x;
-  return 4.0 * sigmoid(twice) * sigmoid(-twice);
+  // The function is even, so the side on which nothing cancels serves for both, in every order.
+  const Tensor small = sigmoid(x * where(x < 0.0, scalar_like(2, spec(x)), -2.0));
+  return small * (4.0 - 4.0 * small);
 }
 
 constexpr Row unary(std::string_view name, DTypeSet dtypes, MapFn primitive, unsigned reads,

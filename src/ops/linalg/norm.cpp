@@ -37,7 +37,7 @@ class Norm final : public Reduction {
     const Tensor scale = where(isfinite(leading) & (leading > 0.0), leading, 1.0);
     return just(reshape(of(sizes / scale) * scale, shape));
   }
-  Tensor partials(In x, In y, const Attrs& attrs) const override {
+  Partials partials(In x, In y, const Attrs& attrs) const override {
     const Tensor unit = conj(x) / y;
     return where(y == 0.0, 0.0,
                  attrs.real == 2

@@ -20,9 +20,16 @@ class Reduction : public Op {
 
  protected:
   ~Reduction() = default;
-  /// The derivative of the result by each entry of x; y has its axes kept. For a real result of
-  /// complex numbers, it is the conjugate of the gradient.
-  virtual Tensor partials(In x, In y, const Attrs& attrs) const = 0;
+  /// The derivative of the result by each entry of x. For a real result of complex numbers, it is
+  /// the conjugate of the gradient.
+  struct Partials {
+    Partials(Tensor by_entry, Tensor common = {})
+        : entries(std::move(by_entry)), factor(std::move(common)) {}
+    Tensor entries;
+    Tensor factor;  ///< real, one for each result; kept apart, it spares a pass over x
+  };
+  /// y has its axes kept.
+  virtual Partials partials(In x, In y, const Attrs& attrs) const = 0;
 
   TensorList on_device(ReduceFn fn, In x, const Attrs& attrs) const;
 };
@@ -30,6 +37,9 @@ class Reduction : public Op {
 inline Axes every_axis(In x) { return as_axes(axis_range(0, rank(x))); }
 Shape reduced_shape(const Shape& shape, const Dims& axes, bool keepdims);
 inline constexpr ReduceOptions kKeep{.keepdims = true};
+
+/// The largest entry if it is finite, else 0: a constant to subtract before exp.
+Tensor safe_top(In x, const Axes& axes);
 
 /// y[0] = b[0], y[i] = a[i] y[i - 1] + b[i], along the axis.
 Tensor linear_recurrence(In a, In b, int axis);

@@ -35,14 +35,16 @@ Specs Reduction::infer(Inputs x, const Attrs& attrs) const {
 
 TensorList Reduction::jvp(const Site& site, Inputs dx) const {
   const Tensor y = reshape(site.y[0], reduced_shape(site.shape(0), site.attrs.axes, true));
-  const Tensor terms = chain(dx[0], partials(site.x[0], y, site.attrs)).astype(y.dtype());
-  return just(sum(terms, as_axes(site.attrs.axes), {.keepdims = site.attrs.mode != 0}));
+  const auto [entries, factor] = partials(site.x[0], y, site.attrs);
+  const Tensor dy = sum(chain(dx[0], entries).astype(y.dtype()), as_axes(site.attrs.axes), kKeep);
+  return just(reshape(factor.defined() ? chain(dy, factor) : dy, dims(site.y[0])));
 }
 
 TensorList Reduction::vjp(const Site& site, Inputs dy) const {
   const Shape kept = reduced_shape(site.shape(0), site.attrs.axes, true);
-  return just(
-      chain(reshape(dy[0], kept), conj(partials(site.x[0], reshape(site.y[0], kept), site.attrs))));
+  const auto [entries, factor] = partials(site.x[0], reshape(site.y[0], kept), site.attrs);
+  const Tensor cotangent = reshape(dy[0], kept);
+  return just(chain(factor.defined() ? chain(cotangent, factor) : cotangent, conj(entries)));
 }
 
 TensorList Reduction::batch(const Batch& batch) const {
@@ -57,9 +59,15 @@ TensorList Reduction::on_device(ReduceFn fn, In x, const Attrs& attrs) const {
   return just(std::move(out));
 }
 
+Tensor safe_top(In x, const Axes& axes) {
+  const Tensor top = max(stop_gradient(x), axes, kKeep);
+  return where(isfinite(top), top, 0.0);
+}
+
 namespace {
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
+constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
 
 class Sum final : public Reduction {
  public:
@@ -78,7 +86,7 @@ class Sum final : public Reduction {
         broadcast_in_dim(dy[0], shape, as_axes(other_axes(site.attrs.axes, length(shape)))));
   }
   Saves saves(std::span<const Spec* const> /*active*/) const override { return {}; }
-  Tensor partials(In /*x*/, In /*y*/, const Attrs& /*attrs*/) const override { return 1.0; }
+  Partials partials(In /*x*/, In /*y*/, const Attrs& /*attrs*/) const override { return {1.0}; }
 };
 constinit const Sum sum_op(
     {.name = "sum", .family = Primitive::reduce, .dtypes = kAnyDType, .serves = "mean var trace"});
@@ -93,7 +101,7 @@ class Product final : public Reduction {
     return on_device(ReduceFn::prod, x[0], attrs);
   }
 
-  Tensor partials(In x, In /*y*/, const Attrs& attrs) const override {
+  Partials partials(In x, In /*y*/, const Attrs& attrs) const override {
     const Dims kept = other_axes(attrs.axes, rank(x)), order = joined(kept, attrs.axes);
     const Tensor grouped = transpose(x, as_axes(order));
     const Tensor rows = reshape(
@@ -120,7 +128,7 @@ class Extreme final : public Reduction {
     return on_device(fn_, x[0], attrs);
   }
   // Ties share evenly. Nothing equals a NaN, which gives 0 / 0.
-  Tensor partials(In x, In y, const Attrs& attrs) const override {
+  Partials partials(In x, In y, const Attrs& attrs) const override {
     const Tensor chosen = (x == y).astype(x.dtype());
     return chosen * (1.0 / sum(chosen, as_axes(attrs.axes), kKeep));
   }
@@ -135,12 +143,6 @@ constinit const Extreme min_op(
     {.name = "min", .family = Primitive::reduce, .dtypes = kOrdered, .serves = "all"},
     ReduceFn::min);
 
-// The largest entry if it is finite, else 0: a constant to subtract before exp.
-Tensor safe_top(In x, const Axes& axes) {
-  const Tensor top = max(stop_gradient(x), axes, kKeep);
-  return where(isfinite(top), top, 0.0);
-}
-
 class LogSumExp final : public Reduction {
  public:
   using Reduction::Reduction;
@@ -152,18 +154,19 @@ class LogSumExp final : public Reduction {
     const Tensor top = safe_top(x[0], axes);
     return just(reshape(log(sum(exp(x[0] - top), axes, kKeep)) + top, result.shape));
   }
-  // exp(x - y) would lose |y| eps, so the weights are normalised again. Where every term is -inf
-  // they are 0.
-  Tensor partials(In x, In y, const Attrs& attrs) const override {
-    const Tensor empty = y == -kInfinity;
-    const Tensor weights = exp(x - where(empty, 0.0, stop_gradient(y)));
-    return weights * (1.0 / where(empty, 1.0, sum(weights, as_axes(attrs.axes), kKeep)));
+  // exp(x - y) would lose |y| eps. These are the value's own steps, which a compiled program
+  // shares. The weights are 0 where every term is -inf, and NaN where one is inf.
+  Partials partials(In x, In y, const Attrs& attrs) const override {
+    const Axes axes = as_axes(attrs.axes);
+    if (x.size() == 0) return x;
+    const Tensor weights = exp(x - safe_top(x, axes)), total = sum(weights, axes, kKeep);
+    const Tensor unusual = where(y == -kInfinity, scalar_like(1, spec(x)), kNaN);
+    return {weights, 1.0 / where(isfinite(y), total, unusual)};
   }
 };
 constinit const LogSumExp logsumexp_op({.name = "logsumexp",
                                         .family = Primitive::reduce,
-                                        .dtypes = kReals,
-                                        .serves = "softmax log_softmax"});
+                                        .dtypes = kReals});
 
 Tensor widened(In x) { return is_inexact(spec(x).dtype) ? x : x.astype(DType::i64); }
 
@@ -176,13 +179,6 @@ Tensor truth(const Extreme& op, const char* caller, In x, const Axes& axes, Redu
   if (x.size() > 0) return op(caller, x.astype(DType::boolean), axes, options);
   return full(reduced_shape(dims(x), normal_axes(caller, axes, rank(x)), options.keepdims),
               &op == &min_op ? 1 : 0, DType::boolean, x.device());
-}
-
-Tensor below_top(const char* caller, In x, int axis) {
-  normal_axis(caller, axis, rank(x));
-  const Tensor values = as_inexact(x);
-  require_dtype(caller, kReals, values.dtype());
-  return x.size() == 0 ? values : values - safe_top(values, axis);
 }
 
 }  // namespace
@@ -247,15 +243,5 @@ template Tensor max(In x, const Axes& axes, ReduceOptions options);
 template Tensor min(In x, const Axes& axes, ReduceOptions options);
 template Tensor max(In x);
 template Tensor min(In x);
-
-Tensor softmax(In x, int axis) {
-  const Tensor weights = exp(below_top("softmax", x, axis));
-  return weights / sum(weights, axis, kKeep);
-}
-
-Tensor log_softmax(In x, int axis) {
-  const Tensor lowered = below_top("log_softmax", x, axis);
-  return lowered - log(sum(exp(lowered), axis, kKeep));
-}
 
 }  // namespace cotan

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "ops/registry.hpp"
+#include "ops/totals.hpp"
 
 namespace cotan {
 namespace detail {
@@ -25,6 +26,13 @@ Tensor view_of_memory(In x, const Attrs& map, const Shape& shape) {
     if (map.axes[k] >= 0) strides[map.axes[k]] += map.steps[k] * stride;
   }
   return strided_view(x, shape, strides, offset);
+}
+
+bool repeats_entries(const Attrs& map) {
+  for (int axis = 0; axis < length(map.shape); ++axis) {
+    if (map.shape[axis] != 1 && !contains(map.axes, axis)) return true;
+  }
+  return false;
 }
 
 // These ops keep an IndexMap in axes, starts and steps, and their result's shape in shape.
@@ -58,7 +66,19 @@ class View final : public MappedOp {
     return just(view_of_memory(x[0], attrs, attrs.shape));
   }
   TensorList vjp(const Site& site, Inputs dy) const override {
-    return just(embed(dy[0], map_of(site.attrs, site.attrs.shape), site.shape(0)));
+    const Attrs& map = site.attrs;
+    const Tensor* total = total_to_add_to(site, 0, dy);
+    if (total == nullptr || repeats_entries(map))
+      return just(embed(dy[0], map_of(map, map.shape), site.shape(0)));
+    // Adding to the part alone spares the zeros around it.
+    const Tensor part = view_of_memory(*total, map, map.shape);
+    const Backend& device = backend_of(*this, spec(part));
+    if (node(part).dense) {
+      device.map(MapFn::add, Borrowed(part, dy[0]), part);
+    } else {
+      device.copy(part + dy[0], part);
+    }
+    return {};
   }
 };
 constinit const View view_op({.name = "view",
