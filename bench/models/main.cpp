@@ -1,5 +1,7 @@
 // cotan's side of compare.py. Its arguments are a mode and a Size; the modes are eager, compiled,
-// eager_memory, compiled_memory, floor and flops.
+// eager_memory, compiled_memory, floor, flops, and profile, which shows a compiled model's steps.
+#include <malloc.h>
+
 #include <fstream>
 
 #include "model.hpp"
@@ -36,10 +38,20 @@ double status_megabytes(const std::string& field) {
   return kilobytes / 1024;
 }
 
-/// How far three calls raise the resident memory, pools included and machine code left out.
+void release_free_memory() {
+  set_memory_cache_limit(0);
+  set_memory_cache_limit(std::size_t{1} << 30);
+  malloc_trim(0);
+}
+
+/// How far three calls raise the resident memory, pools included and machine code left out. Of a
+/// first call, which may compile, only what it keeps is counted.
 double peak_megabytes(const Call& call) {
-  std::ofstream("/proc/self/clear_refs") << 5;
+  release_free_memory();
   const double before = status_megabytes("RssAnon:");
+  call(false);
+  release_free_memory();
+  std::ofstream("/proc/self/clear_refs") << 5;
   for (int i = 0; i < 3; ++i) call(false);
   return status_megabytes("VmHWM:") - status_megabytes("RssFile:") - before;
 }
@@ -54,10 +66,13 @@ void run(const std::string& mode, Size size) {
   if (mode == "eager" || mode == "compiled") return serve(prepare);
   for (std::string name; std::getline(std::cin, name); std::fflush(stdout)) {
     if (mode.ends_with("_memory")) {
-      set_memory_cache_limit(0);
-      const Call call = prepare(name);
-      set_memory_cache_limit(std::size_t{1} << 30);
-      std::printf("{\"mb\": %g}\n", peak_megabytes(call));
+      std::printf("{\"mb\": %g}\n", peak_megabytes(prepare(name)));
+    } else if (mode == "profile") {
+      const Problem problem = problem_named(name, size);
+      const auto both = compile(value_and_grad(problem.f));
+      median_seconds([&] { both(problem.start); });
+      std::cout << both.program(problem.start) << both.source(problem.start)
+                << both.profile(problem.start) << '\n';
     } else {
       const Work work = problem_named(name, size).work;
       std::printf("{\"ms\": %g, \"flops\": %g}\n", mode == "floor" ? 1e3 * floor_seconds(work) : 0,

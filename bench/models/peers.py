@@ -1,5 +1,6 @@
 """The Python side of compare.py: peers.py torch|inductor|jax|torch_memory."""
 
+import ctypes
 import json
 import math
 import statistics
@@ -124,8 +125,12 @@ def status_megabytes(field: str) -> float:
 
 def peak_megabytes(call: Call) -> float:
     """As in main.cpp."""
-    Path("/proc/self/clear_refs").write_text("5")
+    release_free_memory = ctypes.CDLL(None).malloc_trim
+    release_free_memory(0)
     before = status_megabytes("RssAnon:")
+    call()
+    release_free_memory(0)
+    Path("/proc/self/clear_refs").write_text("5")
     for _ in range(3):
         call()
     return status_megabytes("VmHWM:") - status_megabytes("RssFile:") - before

@@ -78,6 +78,13 @@ bool is_view(const Instruction& instruction) {
   return kind == Kind::view || kind == Kind::reshape || kind == Kind::identity;
 }
 
+double cost_of_map(MapFn fn) {
+  if (fn == MapFn::divide || fn == MapFn::sqrt) return 4;
+  const bool transcendental =
+      (fn >= MapFn::exp && fn <= MapFn::atanh) || (fn >= MapFn::erf && fn <= MapFn::hypot);
+  return transcendental || fn == MapFn::pow || fn == MapFn::mod || fn == MapFn::threefry ? 24 : 1;
+}
+
 bool has_kernel_types(const Program& program, const Instruction& instruction) {
   const auto fits = [&](int slot) {
     const Spec& spec = program.slots[slot].spec;
@@ -90,6 +97,7 @@ bool has_kernel_types(const Program& program, const Instruction& instruction) {
 
 Domain::Domain(const Shape& shape, bool unroll) : elements{Coordinates(shape.size())} {
   int looped = length(shape);
+  unroll = unroll && looped > 1 && shape.back() <= kShortRow;
   for (int64_t count = 1; unroll && looped > 1 && shape[looped - 1] <= kMostUnrolled / count;)
     count *= shape[--looped];
   for (int axis = 0; axis < looped; ++axis) {

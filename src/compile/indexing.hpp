@@ -24,6 +24,11 @@ bool is_view(const Instruction& instruction);
 /// Whether its tensors are all on the CPU, not empty, and of dtypes that kernels compute in.
 bool has_kernel_types(const Program& program, const Instruction& instruction);
 
+/// Of a trip to memory and back, in additions.
+inline constexpr double kStoringCost = 20;
+/// In additions.
+double cost_of_map(MapFn fn);
+
 /// The most elements that are written out one by one in a loop's body.
 inline constexpr int64_t kMostUnrolled = 12;
 

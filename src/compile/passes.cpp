@@ -9,19 +9,13 @@
 
 #include "ad/op.hpp"
 #include "ad/trace.hpp"
+#include "compile/chunking.hpp"
+#include "compile/scan_passes.hpp"
 #include "cotan/elementwise.hpp"
 #include "cotan/reduction.hpp"
 
 namespace cotan::detail {
 namespace {
-
-bool same_attrs(const Attrs& a, const Attrs& b) {
-  if (a.object == b.object) return a == b;
-  if (!a.object || !b.object || !a.object->equals(*b.object)) return false;
-  Attrs shared = a;
-  shared.object = b.object;
-  return shared == b;
-}
 
 bool same_work(const Instruction& a, const Instruction& b) {
   return a.op == b.op && a.operands == b.operands && same_attrs(a.attrs, b.attrs);
@@ -68,21 +62,6 @@ void merge_repeats(Program& program) {
                 [](const Instruction& instruction) { return instruction.op == nullptr; });
 }
 
-void drop_dead_code(Program& program) {
-  std::vector<bool> used(program.slots.size());
-  for (const int output : program.outputs) used[output] = true;
-  std::vector<Instruction> kept;
-  for (auto at = program.instructions.rbegin(); at != program.instructions.rend(); ++at) {
-    if (!at->op->checks_values &&
-        std::ranges::none_of(at->results, [&](int slot) { return used[slot]; }))
-      continue;
-    for (const int operand : at->operands) used[operand] = true;
-    kept.push_back(std::move(*at));
-  }
-  std::ranges::reverse(kept);
-  program.instructions = std::move(kept);
-}
-
 // Numbers the slots in order of appearance, and so drops those that are gone.
 void renumber(Program& program) {
   std::vector<int> number(program.slots.size(), -1);
@@ -114,8 +93,40 @@ bool is_expandable(const Program& program, const Instruction& instruction) {
          });
 }
 
-// Appends `from` to `to`, where its inputs are these slots, and gives its outputs' slots there.
-Slots append_expanded(const Program& from, const Slots& inputs, Program& to) {
+}  // namespace
+
+bool same_attrs(const Attrs& a, const Attrs& b) {
+  if (a.object == b.object) return a == b;
+  if (!a.object || !b.object || !a.object->equals(*b.object)) return false;
+  Attrs shared = a;
+  shared.object = b.object;
+  return shared == b;
+}
+
+bool same_value(const Program::Value& a, const Program::Value& b) {
+  if (!(a.spec == b.spec) || a.constant.defined() != b.constant.defined()) return false;
+  return same_node(a.constant, b.constant) ||
+         all((a.constant == b.constant) | (isnan(a.constant) & isnan(b.constant)));
+}
+
+std::vector<bool> drop_dead_code(Program& program) {
+  std::vector<bool> used(program.slots.size());
+  for (const int output : program.outputs) used[output] = true;
+  std::vector<Instruction> kept;
+  for (auto at = program.instructions.rbegin(); at != program.instructions.rend(); ++at) {
+    if (!at->op->checks_values &&
+        std::ranges::none_of(at->results, [&](int slot) { return used[slot]; }))
+      continue;
+    for (const int operand : at->operands) used[operand] = true;
+    kept.push_back(std::move(*at));
+  }
+  std::ranges::reverse(kept);
+  program.instructions = std::move(kept);
+  return used;
+}
+
+Slots append_expanded(const Program& from, const Slots& inputs, Program& to,
+                      std::vector<Instruction>& code) {
   std::vector<int> number(from.slots.size(), -1);
   for (std::size_t i = 0; i < inputs.size(); ++i) number[from.inputs[i]] = inputs[i];
   const auto renamed = [&](Slots slots) {
@@ -129,8 +140,7 @@ Slots append_expanded(const Program& from, const Slots& inputs, Program& to) {
   for (const Instruction& instruction : from.instructions) {
     const Slots operands = renamed(instruction.operands);
     if (!is_expandable(from, instruction)) {
-      to.instructions.push_back(
-          {instruction.op, instruction.attrs, operands, renamed(instruction.results)});
+      code.push_back({instruction.op, instruction.attrs, operands, renamed(instruction.results)});
       continue;
     }
     Specs specs;
@@ -138,18 +148,10 @@ Slots append_expanded(const Program& from, const Slots& inputs, Program& to) {
     const Trace formula = trace(
         "compile",
         [&](const TensorList& x) { return instruction.op->evaluate(x, instruction.attrs); }, specs);
-    number[instruction.results[0]] = append_expanded(formula.program, operands, to)[0];
+    number[instruction.results[0]] = append_expanded(formula.program, operands, to, code)[0];
   }
   return renamed(from.outputs);
 }
-
-bool same_value(const Program::Value& a, const Program::Value& b) {
-  if (!(a.spec == b.spec) || a.constant.defined() != b.constant.defined()) return false;
-  return same_node(a.constant, b.constant) ||
-         all((a.constant == b.constant) | (isnan(a.constant) & isnan(b.constant)));
-}
-
-}  // namespace
 
 Program optimized(Program program) {
   merge_repeats(program);
@@ -163,7 +165,14 @@ const Program& Expansions::of(const Program& program) {
   Program whole;
   for (const int slot : program.inputs)
     whole.inputs.push_back(whole.add_slot(program.slots[slot].spec));
-  whole.outputs = append_expanded(program, whole.inputs, whole);
+  whole.outputs = append_expanded(program, whole.inputs, whole, whole.instructions);
+  whole = optimized(std::move(whole));
+  // A sub-program that is a key here must not die, and leave its address to another.
+  for (const Instruction& instruction : whole.instructions) {
+    if (control_flow_of(instruction) != nullptr) held_.push_back(instruction.attrs.object);
+  }
+  improve_scans(whole, *this);
+  run_in_chunks(whole);
   return expanded_[&program] = optimized(std::move(whole));
 }
 

@@ -10,7 +10,15 @@ namespace cotan::detail {
 /// Merges equal constants and equal instructions, and drops what no output or check needs.
 Program optimized(Program program);
 
-/// Programs with each op that is a formula replaced by the ops that it is written in.
+/// Drops what no output or check needs, and tells by slot what is used.
+std::vector<bool> drop_dead_code(Program& program);
+
+/// Appends the instructions of `from` to `code`, each formula replaced by the ops that it is
+/// written in. Their slots, like the inputs given and the outputs returned, are those of `to`.
+Slots append_expanded(const Program& from, const Slots& inputs, Program& to,
+                      std::vector<Instruction>& code);
+
+/// Programs without formulas, with their scans improved and their batches in chunks.
 class Expansions {
  public:
   /// The program must outlive this object.
@@ -18,8 +26,11 @@ class Expansions {
 
  private:
   std::map<const Program*, Program> expanded_;
+  std::vector<Ref<const AttrObject>> held_;
 };
 
+bool same_attrs(const Attrs& a, const Attrs& b);
+bool same_value(const Program::Value& a, const Program::Value& b);
 /// Whether two traces compute the same: the same instructions, on constants of equal values.
 bool same_program(const Program& a, const Program& b);
 

@@ -14,15 +14,6 @@ using Kind = Meaning::Kind;
 constexpr int64_t kBudget = 10'000;
 constexpr int kDeepest = 48;
 constexpr std::size_t kMostUses = 32;
-// Of a trip to memory and back, in additions.
-constexpr double kStoringCost = 20;
-
-double cost_of_map(MapFn fn) {
-  if (fn == MapFn::divide || fn == MapFn::sqrt) return 4;
-  const bool transcendental =
-      (fn >= MapFn::exp && fn <= MapFn::atanh) || (fn >= MapFn::erf && fn <= MapFn::hypot);
-  return transcendental || fn == MapFn::pow || fn == MapFn::mod || fn == MapFn::threefry ? 24 : 1;
-}
 
 // Kernels of one epoch over the same loops will most likely be one, and share equal elements.
 struct Use {

@@ -20,13 +20,24 @@ bool keeps_layout(const Instruction& instruction) {
   return kind == Kind::reshape || kind == Kind::identity;
 }
 
-// A large tensor can only pass through, to be sliced by a loop.
+// A small product of a large matrix, as in a recurrent cell. It is one call, not written out.
+bool calls_gemm(const Program& program, const Instruction& instruction) {
+  constexpr int64_t kMostEntries = 1 << 14;
+  return meaning_of(instruction).kind == Kind::matmul && has_kernel_types(program, instruction) &&
+         is_small(program, instruction.results[0]) && !all_small(program, instruction.operands) &&
+         std::ranges::all_of(instruction.operands, [&](int slot) {
+           return shape_at(program, slot).size() == 2 && count_at(program, slot) <= kMostEntries;
+         });
+}
+
+// A large tensor can only pass through, to be sliced by a loop or multiplied.
 std::optional<int64_t> size_of_body(const Program& body, Expansions& expansions) {
   if (!all_small(body, body.outputs)) return std::nullopt;
   int64_t total = 4 * int64_t{length(body.outputs)};
   for (const Instruction& instruction : body.instructions) {
     if (keeps_layout(instruction) && has_kernel_types(body, instruction)) continue;
-    const auto size = routine_size(body, instruction, expansions);
+    const auto size =
+        calls_gemm(body, instruction) ? 16 : routine_size(body, instruction, expansions);
     if (!size) return std::nullopt;
     total += *size;
   }
@@ -121,6 +132,20 @@ class RoutineBuilder {
     return place;
   }
 
+  int product_of(Frame& frame, const Instruction& instruction) {
+    const Spec& result = frame.program.slots[instruction.results[0]].spec;
+    Term call{.kind = Term::Kind::product, .dtype = result.dtype, .place = local(result)};
+    for (const int slot : instruction.operands) {
+      const int place = value_of(frame, slot).place;
+      call.lanes.push_back(place >= 0 ? place : copy_of(frame, slot));
+    }
+    const int64_t depth = shape_at(frame.program, instruction.operands[0])[1];
+    for (const int64_t extent : {result.shape[0], depth, result.shape[1]})
+      call.lanes.push_back(static_cast<int>(extent));
+    lanes_.add(call);
+    return call.place;
+  }
+
   void run(Frame& frame, const Values& inputs) {
     for (int i = 0; i < length(inputs); ++i) frame.values[frame.program.inputs[i]] = inputs[i];
     for (const Instruction& instruction : frame.program.instructions) {
@@ -129,6 +154,8 @@ class RoutineBuilder {
         for (int i = 0; i < length(results); ++i) frame.values[instruction.results[i]] = results[i];
       } else if (keeps_layout(instruction)) {
         frame.values[instruction.results[0]] = value_of(frame, instruction.operands[0]);
+      } else if (calls_gemm(frame.program, instruction)) {
+        frame.values[instruction.results[0]].place = product_of(frame, instruction);
       } else {
         std::vector<Elements> operands;
         for (const int slot : instruction.operands) operands.push_back(elements_of(frame, slot));
@@ -198,7 +225,7 @@ class RoutineBuilder {
         run_into(results, flow.programs[1], inputs);
         break;
       }
-      case ControlFlow::Kind::scan: run_scan(frame, instruction, flow, inputs, results); break;
+      default: run_scan(frame, instruction, flow, inputs, results); break;
     }
     lanes_.add({Term::Kind::end});
     return results;
@@ -242,6 +269,7 @@ std::optional<int64_t> routine_size(const Program& program, const Instruction& i
                                     Expansions& expansions) {
   if (!has_kernel_types(program, instruction)) return std::nullopt;
   if (const ControlFlow* flow = control_flow_of(instruction)) {
+    if (flow->kind == ControlFlow::Kind::chunked) return std::nullopt;
     int64_t total = 0;
     for (const Program& sub_program : flow->programs) {
       const auto size = size_of_body(expansions.of(sub_program), expansions);

@@ -26,6 +26,8 @@ class ControlFlow : public AttrObject {
     /// programs[0] on the operands. It keeps common subexpressions from being merged with the
     /// outer program's, which would undo a recomputation.
     call,
+    /// The compiler's own, which only `drive` can run.
+    chunked,
   };
 
   Kind kind = Kind::call;
@@ -38,6 +40,11 @@ class ControlFlow : public AttrObject {
   using Runner = FunctionRef<TensorList(int i, Inputs inputs)>;
   /// The op on plain operands, with each sub-program run by `runner`.
   virtual TensorList drive(Inputs operands, Runner runner) const = 0;
+  /// For a scan: the same loop over another program.
+  virtual Ref<const ControlFlow> with_body(Program&& /*body*/, int /*carries*/,
+                                           int /*sliced*/) const {
+    return {};
+  }
 };
 
 /// Null if the instruction holds no sub-program.

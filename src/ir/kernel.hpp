@@ -25,6 +25,9 @@ struct Term {
     store,
     store_one,  ///< lane lanes[0]
     fail_if,    ///< ends a routine with a failure, if any lane is true
+    /// In a routine, `place` becomes the product of the m x k and k x n matrices at two other
+    /// places. `lanes` holds those two, m, k and n.
+    product,
     // A routine's structure. `end` closes the latest of these that is open.
     count_up,      ///< the counter `place` runs from 0 to `number` - 1
     count_down,    ///< or from `number` - 1 to 0
@@ -77,7 +80,7 @@ struct Stream {
 };
 
 /// Where the last loop is no longer than this, a vector may span several of its runs.
-inline constexpr int64_t kShortRow = 64;
+inline constexpr int64_t kShortRow = 7;
 
 /// A nest of independent loops over large tensors of any strides. The terms' places are streams.
 /// Extents and indices are arguments of a launch, so the code depends on the terms alone.

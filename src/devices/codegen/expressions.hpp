@@ -9,6 +9,9 @@ namespace cotan::detail::codegen {
 /// Generated code calls the library's own elementwise functions through a table. Each dtype has a
 /// row, with its MapFns and then its conversions.
 inline constexpr int kTableRow = kMapFnCount + kDTypeCount;
+/// After the rows comes the matrix product. Its arguments are the dtype, the result, the two
+/// factors and an array of m, k and n.
+inline constexpr int kProductEntry = kDTypeCount * kTableRow;
 
 /// In the text, the value of term 7 is called v7.
 class Expressions {

@@ -12,7 +12,7 @@ using Kind = Term::Kind;
 using std::string;
 
 constexpr const char* kParameters =
-    "(i64 n, char* const* restrict p, char* restrict s, const Map* restrict table)";
+    "(char* const* restrict p, char* restrict s, const Map* restrict table";
 
 string typed(DType dtype, const string& bytes) {
   return '(' + Expressions::element_type(dtype) + "*)(" + bytes + ')';
@@ -39,25 +39,21 @@ class LoopWriter {
     for (int t = 0; t < length(terms); ++t) {
       if (is_call(t)) keep(t);
       for (const int operand : terms[t].operands) {
-        if (is_call(t) ? terms[operand].kind != Kind::load
-                       : stage_[operand] != stage_[t] && !terms[operand].operands.empty())
+        if (is_call(t) || (stage_[operand] != stage_[t] && !terms[operand].operands.empty()))
           keep(operand);
       }
     }
   }
 
   string code() const {
-    string code = text("ENTRY int @", kParameters, " {\n");
+    string code =
+        text("ENTRY void @", kParameters, ", i64 n, i64 rows, const i64* restrict down) {\n");
     for (int t = 0; t < length(terms_); ++t) {
-      const Term& term = terms_[t];
-      if (term.place >= 0) code += text("  char* const p", term.place, " = p[", term.place, "];\n");
-      if (term.kind == Kind::literal) code += "  " + c_.definition(t, c_.value(term));
-      if (term.kind == Kind::load_one)
-        code += "  " + c_.definition(t, c_.load_one(term.dtype, array(t)));
+      if (terms_[t].kind == Kind::literal) code += "  " + c_.definition(t, c_.value(terms_[t]));
     }
     for (int stage = std::ranges::max(stage_); stage >= 0; --stage)
       code += calls_before(stage) + loop(stage);
-    return code + "  return 0;\n}\n";
+    return code + "}\n";
   }
 
   int64_t local_bytes() const { return local_bytes_; }
@@ -70,16 +66,15 @@ class LoopWriter {
   }
 
   bool is_call(int t) const { return c_.table_entry(terms_[t]).has_value(); }
-  bool is_hoisted(int t) const {
-    return terms_[t].kind == Kind::literal || terms_[t].kind == Kind::load_one;
-  }
   void keep(int t) {
     if (kept_.try_emplace(t, local_bytes_).second) local_bytes_ += kBlockBytes;
   }
   string kept_array(int t) const { return typed(terms_[t].dtype, text("s + ", kept_.at(t))); }
-  string array(int t) const {
-    const Term& term = terms_[t];
-    return term.place >= 0 ? typed(term.dtype, text('p', term.place)) : kept_array(t);
+  string kept_row(int t) const { return kept_array(t) + " + r * n"; }
+  string row(int t) const {
+    const int place = terms_[t].place;
+    return place < 0 ? kept_row(t)
+                     : typed(terms_[t].dtype, text("p[", place, "] + r * down[", place, ']'));
   }
 
   string calls_before(int stage) const {
@@ -87,34 +82,47 @@ class LoopWriter {
     for (int t = 0; t < length(terms_); ++t) {
       if (stage_[t] != stage || !is_call(t)) continue;
       std::vector<string> operands;
-      for (const int operand : terms_[t].operands)
-        operands.push_back(kept_.contains(operand) ? kept_array(operand) : array(operand));
-      code += "  " + table_call(*c_.table_entry(terms_[t]), "n", kept_array(t), operands);
+      for (const int operand : terms_[t].operands) operands.push_back(kept_array(operand));
+      code += "  " + table_call(*c_.table_entry(terms_[t]), "n * rows", kept_array(t), operands);
     }
     return code;
   }
 
   string loop(int stage) const {
-    string body, stores;
+    string each_row, body, stores;
     std::set<int> defined;
+    const auto pointer = [&](char letter, int t, const string& address) {
+      each_row += text("    ", Expressions::element_type(terms_[t].dtype), "* const ", letter, t,
+                       " = ", address, ";\n");
+      return text(letter, t, " + i");
+    };
+    const auto fetch = [&](int t) {
+      const Term& term = terms_[t];
+      if (term.kind == Kind::literal || !defined.insert(t).second) return;
+      if (term.kind == Kind::load_one) {
+        each_row += "    " + c_.definition(t, c_.load_one(term.dtype, row(t)));
+      } else {
+        body += "      " + c_.definition(t, c_.load(term.dtype, pointer('a', t, row(t))));
+      }
+    };
     for (int t = 0; t < length(terms_); ++t) {
       const Term& term = terms_[t];
       if (stage_[t] != stage || is_call(t)) continue;
-      for (const int operand : term.operands) {
-        if (!is_hoisted(operand) && defined.insert(operand).second)
-          body += "    " +
-                  c_.definition(operand, c_.load(terms_[operand].dtype, array(operand) + " + i"));
-      }
+      std::ranges::for_each(term.operands, fetch);
       if (term.kind == Kind::store) {
-        stores += "    " + c_.store(term.operands[0], array(t) + " + i");
+        stores += "      " + c_.store(term.operands[0], pointer('a', t, row(t)));
       } else if (!term.operands.empty()) {
         defined.insert(t);
-        body += "    " + c_.definition(t, c_.value(term));
+        body += "      " + c_.definition(t, c_.value(term));
       }
-      if (kept_.contains(t)) stores += "    " + c_.store(t, kept_array(t) + " + i");
+      if (!kept_.contains(t)) continue;
+      fetch(t);
+      stores += "      " + c_.store(t, pointer('b', t, kept_row(t)));
     }
     if (stores.empty()) return {};
-    return text("  for (i64 i = 0; i < n; i += ", lanes_.count, ") {\n", body, stores, "  }\n");
+    return text("  for (i64 r = 0, last = n - ", lanes_.count, "; r < rows; ++r) {\n", each_row,
+                "    for (i64 j = 0; j < n; j += ", lanes_.count,
+                ") {\n      const i64 i = j < last ? j : last;\n", body, stores, "    }\n  }\n");
   }
 
   const std::vector<Term>& terms_;
@@ -150,7 +158,7 @@ class RoutineWriter {
 
   string code() const {
     string chunks,
-        entry = text("ENTRY int @", kParameters, " {\n  i64 c[", routine_.counters + 1, "];\n");
+        entry = text("ENTRY int @", kParameters, ") {\n  i64 c[", routine_.counters + 1, "];\n");
     std::size_t depth = 1;
     for (int t = 0; t < length(terms_); ++t) {
       if (chunk_[t] != t) continue;
@@ -197,6 +205,16 @@ class RoutineWriter {
     }
   }
 
+  string product(const Term& term) const {
+    const auto factor = [&](int i) {
+      return address({.kind = Kind::load, .dtype = term.dtype, .place = term.lanes[i]});
+    };
+    return table_call(
+        kProductEntry, std::to_string(static_cast<int>(term.dtype)), address(term),
+        {factor(0), factor(1),
+         text("(const i64[]){", term.lanes[2], ", ", term.lanes[3], ", ", term.lanes[4], '}')});
+  }
+
   string statement(int t) const {
     const Term& term = terms_[t];
     switch (term.kind) {
@@ -205,6 +223,7 @@ class RoutineWriter {
       case Kind::store: return c_.store(term.operands[0], address(term));
       case Kind::store_one: return c_.store_one(term.operands[0], term.lanes[0], address(term));
       case Kind::fail_if: return "failed |= " + c_.name(term.operands[0]) + ";\n";
+      case Kind::product: return product(term);
       default: break;
     }
     const std::optional<int> entry = c_.table_entry(term);

@@ -8,14 +8,15 @@
 
 namespace cotan::detail::codegen {
 
-/// A loop kernel's function does one block: a multiple of kBlockStep consecutive points, up to
-/// kBlock, with a pointer to dense elements for each stream.
-inline constexpr int64_t kBlock = 512, kBlockStep = 8;
-/// The room for one block; a line over 4 KB, so that neighbours fall into different cache sets.
+/// A loop kernel's function does one block: rows of kBlockStep points or more, and up to kBlock in
+/// all. Each stream has a pointer to dense elements, and a step from row to row. The last vector of
+/// a row overlaps the one before, unless the length is a multiple of kBlockStep.
+inline constexpr int64_t kBlock = 1024, kBlockStep = kShortRow + 1;
+/// The room for one block; a line over 8 KB, so that neighbours fall into different cache sets.
 inline constexpr int64_t kBlockBytes = 8 * kBlock + 64;
 
-/// A generated function: `int k0(i64 count, char* const* places, char* local, const Map* table)`.
-/// It returns whether it failed.
+/// A generated function. It takes `char* const* places, char* local, const Map* table`. A routine
+/// returns whether it failed; a loop kernel also takes `i64 width, i64 height, const i64* steps`.
 struct Symbol {
   std::string name;
   int64_t local_bytes = 0;

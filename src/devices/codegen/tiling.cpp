@@ -22,11 +22,19 @@ Tiling::Tiling(const LoopKernel& kernel, Inputs inputs, Inputs outputs, double w
   for (const Stream& stream : kernel.streams)
     cursors.push_back(cursor_for(stream, stream.kind == Kind::read ? inputs : outputs));
   merge_axes();
+  if (extents.size() == 1) {
+    edit_axes([](Dims& list) { list.insert(list.begin(), 0); });
+    extents[0] = 1;
+    for (Cursor& cursor : cursors) cursor.high[0] = 1;
+  }
   stacks_rows = can_stack_rows();
   if (!stacks_rows) lengthen_rows();
   choose_tiles();
   for (Cursor& cursor : cursors) {
     if (cursor.stream->kind == Kind::read) gather_once(cursor, inputs[cursor.stream->tensor]);
+    cursor.overwrites =
+        cursor.stream->kind == Kind::write &&
+        std::ranges::any_of(inputs, [&](const Tensor& x) { return node(x).data == cursor.data; });
     if (cursor.stream->kind == Kind::reduce) add_partials(cursor, outputs[cursor.stream->tensor]);
   }
 }
@@ -89,8 +97,7 @@ void Tiling::merge_axes() {
 
 bool Tiling::can_stack_rows() const {
   const int outer = last_axis() - 1;
-  return outer >= 0 && extents.back() <= kShortRow &&
-         extents[outer] * extents.back() >= kShortRow &&
+  return extents.back() <= kShortRow && extents[outer] * extents.back() >= 64 &&
          std::ranges::none_of(cursors, [&](const Cursor& c) {
            return c.bounded || (c.stream->repeats && c.strides[outer] != 0);
          });
@@ -98,8 +105,7 @@ bool Tiling::can_stack_rows() const {
 
 // Gathering along a long axis is cheaper than starting many very short rows.
 void Tiling::lengthen_rows() {
-  constexpr int64_t kVeryShort = 24;
-  for (int axis = last_axis() - 1; axis >= 0 && extents.back() < kVeryShort; --axis) {
+  for (int axis = last_axis() - 1; axis >= 0 && extents.back() <= kShortRow; --axis) {
     if (extents[axis] > 4 * extents.back() && std::ranges::all_of(cursors, [&](const Cursor& c) {
           return !c.stream->repeats || c.strides[axis] == 0;
         }))
@@ -109,15 +115,16 @@ void Tiling::lengthen_rows() {
 
 void Tiling::choose_tiles() {
   constexpr int64_t kMostRows = 256;
-  const auto points =
-      static_cast<int64_t>(std::clamp(host::kParallelWork / work, 16384.0, 32768.0));
-  const int64_t rows = element_count(extents) / extents.back();
+  const int64_t count = element_count(extents), rows = count / extents.back();
+  // Eight tiles or more share out evenly among a few threads.
+  const bool splits = static_cast<double>(count) * work >= host::kParallelWork;
+  const int64_t points = std::clamp<int64_t>(splits ? divide_up(count, 8) : count, kBlock, 32768);
   tile = tile_counts = extents;
-  int64_t most = std::max(2 * kBlock, points / rows);
+  int64_t most = std::max(kBlock, points / rows);
   for (int axis = last_axis(); axis >= 0; --axis) {
     tile[axis] = divide_up(extents[axis], divide_up(extents[axis], most));
     if (axis == last_axis()) {
-      tile[axis] = divide_up(tile[axis], kBlockStep) * kBlockStep;
+      if (tile[axis] < extents[axis]) tile[axis] = divide_up(tile[axis], kBlockStep) * kBlockStep;
       most = stacks_rows ? points : std::min(kMostRows * tile[axis], points);
     }
     tile_counts[axis] = divide_up(extents[axis], tile[axis]);
@@ -159,11 +166,13 @@ void Tiling::add_partials(Cursor& cursor, const Tensor& output) const {
     shape[axis] = tile_counts[axis];
   }
   cursor.result = strided_view(output, kept, strides, cursor.offset / cursor.item);
-  cursor.partials = allocate_on_host(shape, stream.dtype);
-  const Tensor neutral = allocate_on_host({}, stream.dtype);
+  const bool is_whole = shape == kept && node(cursor.result).dense;
+  if (!is_whole) cursor.partials = allocate_on_host(shape, stream.dtype);
   const bool is_any = stream.dtype == DType::boolean && stream.fn == ReduceFn::max;
+  const Tensor neutral = allocate_on_host({}, stream.dtype);
   cpu_backend().convert(Tensor(is_any ? 0.0 : entry(kNeutral, stream.fn)), neutral);
-  cpu_backend().copy(neutral, cursor.partials);
+  cpu_backend().copy(neutral, is_whole ? cursor.result : cursor.partials);
+  if (is_whole) return;
 
   cursor.data = node(cursor.partials).data;
   cursor.offset = 0;

@@ -19,13 +19,14 @@ struct Cursor {
   Dims strides = {};
   Dims low = {}, high = {};  // the box in which the index is inside the shape
   bool bounded = false;
+  bool overwrites = false;  // it writes to the memory of an input
   Tensor gathered = {};
   // A reduction has a partial result for each tile, so no sum is long, and no two threads meet.
   Tensor partials = {}, result = {};
   Dims tile_strides = {};
 };
 
-/// The loops may be merged and reordered. A row is a run along the last one.
+/// The loops may be merged and reordered. There are two or more, and a row is a run along the last.
 class Tiling {
  public:
   /// `work_each` is that of one point, in the thread pool's units.
@@ -37,7 +38,7 @@ class Tiling {
   double work;
   Dims extents, tile, tile_counts;
   std::vector<Cursor> cursors;
-  /// Whether a block may hold several whole rows.
+  /// Whether the rows are so short that a block runs them as one.
   bool stacks_rows = false;
 
  private:

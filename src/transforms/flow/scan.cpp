@@ -23,6 +23,14 @@ TensorList items_at(Inputs xs, int64_t position) {
   return items;
 }
 
+/// The same for one plain tensor, with less to check.
+Tensor item_at(In stack, int64_t position) {
+  const Node& whole = node(stack);
+  return strided_view(stack, Shape(whole.shape.begin() + 1, whole.shape.end()),
+                      Dims(whole.strides.begin() + 1, whole.strides.end()),
+                      position * whole.strides[0]);
+}
+
 class Scan final : public Flow {
  public:
   TensorList drive(Inputs operands, Runner runner) const override {
@@ -32,14 +40,27 @@ class Scan final : public Flow {
       stacks.push_back(allocate(stacked(outputs[k], steps)));
     for (int64_t count = 0; count < steps; ++count) {
       const int64_t position = reversed ? steps - 1 - count : count;
-      for (int k = carries; k < carries + sliced; ++k) state[k] = operands[k](position);
+      for (int k = carries; k < carries + sliced; ++k) state[k] = item_at(operands[k], position);
       TensorList next = runner(0, state);
       for (int k = 0; k < length(stacks); ++k)
         find_backend(stacks[k].device(), stacks[k].dtype())
-            ->copy(next[carries + k], stacks[k](position));
+            ->copy(next[carries + k], item_at(stacks[k], position));
       std::move(next.begin(), next.begin() + carries, state.begin());
     }
     return concatenated({Inputs(state).first(carries), stacks});
+  }
+  Ref<const ControlFlow> with_body(Program&& body, int carry_count,
+                                   int sliced_count) const override {
+    const Ref<Scan> loop = make_ref<Scan>();
+    loop->kind = kind;
+    loop->carries = carry_count;
+    loop->sliced = sliced_count;
+    loop->steps = steps;
+    loop->reversed = reversed;
+    loop->checkpointed = checkpointed;
+    TensorList no_captures;
+    loop->adopt({Trace{std::move(body), {}}}, no_captures);
+    return loop;
   }
   bool equals(const AttrObject& other) const override {
     return Flow::equals(other) && checkpointed == static_cast<const Scan&>(other).checkpointed;

@@ -1,0 +1,13 @@
+// Kernels cannot fuse across a matrix product, or across a reduction that is broadcast again, so
+// the large values around those go to memory. Where the instructions all treat some axis as a
+// batch, running them on one chunk of it at a time keeps those values in a core's own cache.
+#pragma once
+
+#include "ir/program.hpp"
+
+namespace cotan::detail {
+
+/// Replaces such groups of instructions by chunked ones. The program has no formulas.
+void run_in_chunks(Program& program);
+
+}  // namespace cotan::detail
