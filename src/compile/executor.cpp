@@ -6,6 +6,7 @@
 #include "ad/basics.hpp"
 #include "ad/level.hpp"
 #include "compile/loop_builder.hpp"
+#include "compile/on_gpu.hpp"
 #include "compile/routine_builder.hpp"
 #include "cotan/structure.hpp"
 #include "devices/codegen/generator.hpp"
@@ -29,6 +30,7 @@ struct Workshop {
   Expansions expansions;
   const codegen::Toolchain* toolchain = nullptr;
   std::optional<codegen::Generator> code;
+  std::vector<std::string> gpu_sources;
 };
 
 // The library does one op as well as a kernel would, and without waiting for the compiler.
@@ -92,7 +94,7 @@ class Plan {
         for (const int slot : instruction.results) {
           if (std::ranges::count(segment.outputs, slot) == 0) step.dead.push_back(numbers[slot]);
         }
-      } else if (is_worth_fusing(step.part()) && workshop.generator() != nullptr) {
+      } else if (is_worth_fusing(step.part())) {
         generate(step, placement, segment, workshop);
       }
     }
@@ -101,7 +103,7 @@ class Plan {
 
   void link(const codegen::Library& library) {
     for (Step& step : steps_) {
-      if (!step.symbol.name.empty())
+      if (!step.symbol.name.empty() && !step.on_gpu)
         step.function = {library.symbol(step.symbol.name), step.symbol.local_bytes};
       for (Plan& sub_plan : step.sub_plans) sub_plan.link(library);
     }
@@ -129,9 +131,10 @@ class Plan {
         values[step.outputs[i]] = std::move(results[i]);
       for (const int dead : step.dead) values[dead] = Tensor();
       if (profile != nullptr) {
+        wait_for(operands);
         const std::chrono::duration<double> time = Clock::now() - start;
-        profile->steps.push_back({step.function.address != nullptr ? step.symbol.name : "",
-                                  ops_of(step.part()), time.count()});
+        profile->steps.push_back(
+            {step.has_kernel() ? step.symbol.name : "", ops_of(step.part()), time.count()});
       }
     }
     for (const int output : outputs_) result.outputs.push_back(values[output]);
@@ -148,11 +151,13 @@ class Plan {
     codegen::Symbol symbol = {};
     codegen::Function function = {};
     std::optional<LoopKernel> loop = {};
+    std::optional<GpuLoop> on_gpu = {};
     TensorList constants = {};
     /// For each output, the inputs whose memory it may take.
     std::vector<Slots> donors = {};
 
     const Program& part() const { return *unfused.program(); }
+    bool has_kernel() const { return function.address != nullptr || on_gpu; }
 
     TensorList run(TensorList& operands) const {
       // A user's op may have brought in a tensor of some level, by a capture.
@@ -164,7 +169,7 @@ class Plan {
         });
       }
       if (alone != nullptr) return dispatch(*alone->op, operands, alone->attrs);
-      if (function.address != nullptr && plain()) {
+      if (has_kernel() && plain()) {
         TensorList results = allocate_results(operands);
         if (run_kernel(operands, results)) return results;
       }
@@ -180,6 +185,7 @@ class Plan {
           return owns_alone(operands[input]) && node(operands[input]).dense;
         });
         results.push_back(donor != donors[i].end() ? operands[*donor]
+                          : on_gpu                 ? on_gpu->allocate(spec)
                                                    : allocate_on_host(spec.shape, spec.dtype));
         Access::node(results.back()).weak = spec.weak;
       }
@@ -188,6 +194,10 @@ class Plan {
 
     bool run_kernel(TensorList& operands, const TensorList& results) const {
       operands.append(constants.begin(), constants.end());
+      if (on_gpu) {
+        on_gpu->launch(operands, results);
+        return true;
+      }
       if (loop) {
         codegen::launch(*loop, function, operands, results);
         return true;
@@ -201,15 +211,23 @@ class Plan {
 
   static void generate(Step& step, const Placement& placement, const Segment& segment,
                        Workshop& workshop) {
-    codegen::Generator& generator = *workshop.generator();
+    const Device device = step.part().slots.back().spec.device;
+    codegen::Generator* generator = device == Device::cpu() ? workshop.generator() : nullptr;
+    if (device == Device::cpu() && generator == nullptr) return;
     step.donors.resize(segment.outputs.size());
     if (segment.kind == Segment::Kind::routine) {
-      step.symbol = generator.add(
-          build_routine(step.part(), generator.lanes(), workshop.expansions, step.constants));
+      step.symbol = generator->add(
+          build_routine(step.part(), generator->lanes(), workshop.expansions, step.constants));
       return;
     }
     step.loop = build_loop(placement, segment, step.constants);
-    step.symbol = generator.add(*step.loop);
+    if (generator != nullptr) {
+      step.symbol = generator->add(*step.loop);
+    } else if (GpuLoop kernel(*step.loop, device); kernel) {
+      step.symbol.name = text('g', workshop.gpu_sources.size());
+      workshop.gpu_sources.push_back(text("// ", step.symbol.name, '\n', kernel.source()));
+      step.on_gpu = std::move(kernel);
+    }
     const auto& slots = placement.program.slots;
     for (int output = 0; output < length(segment.outputs); ++output) {
       for (int input = 0; input < length(segment.inputs); ++input) {
@@ -229,16 +247,21 @@ class Plan {
 Executor::Executor(const Program& program) {
   Workshop workshop;
   plan_ = std::make_unique<Plan>(program, workshop);
-  if (!workshop.code) return;
-  source_ = workshop.code->source();
-  library_ = workshop.toolchain->build(source_);
-  if (library_) plan_->link(library_);
+  replay_ = replay_for(program);
+  if (workshop.code) {
+    source_ = workshop.code->source();
+    library_ = workshop.toolchain->build(source_);
+    if (library_) plan_->link(library_);
+  }
+  for (const std::string& source : workshop.gpu_sources) source_ += source;
 }
 
 Executor::~Executor() = default;
 
 RunResult Executor::run(TensorList& inputs, Profile* profile) const {
-  return plan_->run(inputs, profile);
+  if (!replay_ || profile != nullptr) return plan_->run(inputs, profile);
+  const auto program = [&](TensorList& given) { return plan_->run(given, nullptr).outputs; };
+  return {run_replayed(*replay_, inputs, program), {}};
 }
 
 }  // namespace cotan::detail

@@ -11,8 +11,11 @@
 namespace cotan::detail {
 
 class Plan;
+namespace gpu {
+class Replay;
+}
 
-/// It is immutable, so any number of threads may run it.
+/// Any number of threads may run it.
 class Executor {
  public:
   /// Generates and builds the kernels. Those that cannot be built run one instruction at a time.
@@ -26,6 +29,7 @@ class Executor {
 
  private:
   std::unique_ptr<Plan> plan_;
+  std::shared_ptr<gpu::Replay> replay_;
   std::string source_;
   codegen::Library library_;
 };

@@ -88,10 +88,11 @@ double cost_of_map(MapFn fn) {
 bool has_kernel_types(const Program& program, const Instruction& instruction) {
   const auto fits = [&](int slot) {
     const Spec& spec = program.slots[slot].spec;
-    return spec.device == Device::cpu() && kKernelDTypes.contains(spec.dtype) &&
+    return spec.device == program.slots[instruction.results[0]].spec.device &&
+           (spec.device != Device::cpu() || kKernelDTypes.contains(spec.dtype)) &&
            !contains(spec.shape, 0);
   };
-  return std::ranges::all_of(instruction.operands, fits) &&
+  return !instruction.results.empty() && std::ranges::all_of(instruction.operands, fits) &&
          std::ranges::all_of(instruction.results, fits);
 }
 

@@ -21,7 +21,7 @@ inline int64_t count_at(const Program& program, int slot) {
 }
 /// Whether the op gives its operand's own memory, when it runs alone.
 bool is_view(const Instruction& instruction);
-/// Whether its tensors are all on the CPU, not empty, and of dtypes that kernels compute in.
+/// Whether its tensors are all on one device, not empty, and of dtypes that its kernels compute in.
 bool has_kernel_types(const Program& program, const Instruction& instruction);
 
 /// Of a trip to memory and back, in additions.

@@ -52,7 +52,7 @@ class LoopBuilder {
     const auto follows = [&](int axis) {
       return axis >= 0 && std::ranges::count(stream.index, axis, &Coordinate::axis) > 0;
     };
-    stream.repeats = stream.kind == Stream::Kind::inside ||
+    stream.repeats = stream.kind == Stream::Kind::inside || last < 0 ||
                      !(follows(last) || (kernel_.extents[last] <= kShortRow && follows(last - 1)));
     const auto same = std::ranges::find_if(kernel_.streams, [&](const Stream& other) {
       return other.kind == stream.kind && other.tensor == stream.tensor &&

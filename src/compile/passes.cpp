@@ -31,14 +31,15 @@ std::size_t hash_of(const Instruction& instruction) {
 
 // Each use of a C++ number makes a constant of its own.
 void merge_scalars(const Program& program, std::vector<int>& replacement) {
-  std::map<std::tuple<DType, bool, std::string_view>, int> seen;
+  std::map<std::tuple<DType, bool, Device::Kind, int, std::string>, int> seen;
   for (int slot = 0; slot < length(program.slots); ++slot) {
     const auto& [spec, constant] = program.slots[slot];
-    if (!constant.defined() || !spec.shape.empty() || spec.device != Device::cpu() ||
-        is_multiprecision(spec.dtype))
-      continue;
-    const std::string_view bytes(data_of<const char>(constant), item_size(spec.dtype));
-    replacement[slot] = seen.try_emplace({spec.dtype, spec.weak, bytes}, slot).first->second;
+    if (!constant.defined() || !spec.shape.empty() || is_multiprecision(spec.dtype)) continue;
+    const std::string bytes(data_of<const char>(constant.to(Device::cpu())), item_size(spec.dtype));
+    replacement[slot] =
+        seen.try_emplace({spec.dtype, spec.weak, spec.device.kind(), spec.device.index(), bytes},
+                         slot)
+            .first->second;
   }
 }
 

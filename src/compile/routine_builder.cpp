@@ -267,7 +267,9 @@ class RoutineBuilder {
 
 std::optional<int64_t> routine_size(const Program& program, const Instruction& instruction,
                                     Expansions& expansions) {
-  if (!has_kernel_types(program, instruction)) return std::nullopt;
+  if (!has_kernel_types(program, instruction) ||
+      program.slots[instruction.results[0]].spec.device != Device::cpu())
+    return std::nullopt;
   if (const ControlFlow* flow = control_flow_of(instruction)) {
     if (flow->kind == ControlFlow::Kind::chunked) return std::nullopt;
     int64_t total = 0;

@@ -6,7 +6,10 @@
 
 namespace cotan::detail {
 
-inline bool is_small(const Program& program, int slot) { return count_at(program, slot) <= 64; }
+/// A GPU has no routines, so nothing on one is small.
+inline bool is_small(const Program& program, int slot) {
+  return count_at(program, slot) <= 64 && program.slots[slot].spec.device == Device::cpu();
+}
 
 /// Roughly how many terms the instruction takes in a routine, if it can be in one.
 std::optional<int64_t> routine_size(const Program& program, const Instruction& instruction,

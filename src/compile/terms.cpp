@@ -15,6 +15,8 @@ int64_t bits_for(DType dtype, double value) {
 }
 
 int64_t bits_at(const Tensor& x, int64_t offset) {
+  if (spec(x).device != Device::cpu())
+    return bits_at(strided_view(x, {}, {}, offset).to(Device::cpu()), 0);
   switch (spec(x).dtype) {
     case DType::boolean: return data_of<bool>(x)[offset] ? 1 : 0;
     case DType::i32: return data_of<std::int32_t>(x)[offset];
@@ -146,7 +148,7 @@ std::vector<Term> TermBuilder::finish() && {
 bool has_one_value(const Tensor& constant) {
   const Node& x = node(constant);
   const std::size_t item = item_size(x.dtype);
-  if (x.dense)
+  if (x.dense && x.device == Device::cpu())
     return std::memcmp(x.data, x.data + item, (static_cast<std::size_t>(x.count) - 1) * item) == 0;
   for (int axis = 0; axis < length(x.shape); ++axis) {
     if (x.shape[axis] > 1 && x.strides[axis] != 0) return false;
@@ -155,6 +157,7 @@ bool has_one_value(const Tensor& constant) {
 }
 
 bool is_common_number(const Tensor& constant, int64_t offset) {
+  if (is_complex(spec(constant).dtype)) return false;
   const int64_t bits = bits_at(constant, offset);
   const double value =
       is_inexact(spec(constant).dtype) ? std::bit_cast<double>(bits) : static_cast<double>(bits);

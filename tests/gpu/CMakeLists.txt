@@ -21,7 +21,7 @@ target_compile_definitions(cotan_emulator PRIVATE COTAN_CXX_COMPILER="${CMAKE_CX
 target_link_libraries(cotan_emulator PRIVATE Boost::context ${CMAKE_DL_LIBS})
 
 # One program for the emulator and for hardware: --device chooses (see main.cpp).
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp ../registry/*_samples.cpp ../compile/support.cpp)
 add_executable(gpu_tests ${sources})
 cotan_gpu_test_target(gpu_tests)
 target_compile_options(gpu_tests PRIVATE -O0)
@@ -35,4 +35,12 @@ cotan_gpu_test(gpu_warp32 gpu-emulated gpu_tests --device=warp32)
 foreach(device warp64-backwards warp32-backwards warp64)
   cotan_gpu_test(gpu_${device} gpu-emulated gpu_tests --device=${device})
   set_tests_properties(gpu_${device} PROPERTIES DEPENDS gpu_warp32)
+endforeach()
+
+add_executable(gpu_compile_tests compile/compile_test.cpp)
+cotan_gpu_test_target(gpu_compile_tests)
+target_compile_options(gpu_compile_tests PRIVATE -O0)
+target_link_libraries(gpu_compile_tests PRIVATE GTest::gtest)
+foreach(target sm_80 sm_90 gfx90a)
+  cotan_gpu_test(gpu_${target} gpu-compile gpu_compile_tests ${target})
 endforeach()

@@ -1,21 +1,13 @@
 // What the GPU tests share. They run on the device that main.cpp chooses, and hold it to the CPU.
 #pragma once
 
-#include "devices/gpu/backend.hpp"
+#include "gpu/device.hpp"
 #include "support/expect.hpp"
 
 namespace cotan::testing {
 
 inline constexpr DType kMachineDTypes[] = {DType::boolean, DType::i32, DType::i64, DType::f32,
                                            DType::f64,     DType::c64, DType::c128};
-
-Device test_device();
-bool is_emulated();
-const detail::gpu::GpuBackend& gpu_backend();
-
-/// On the test device, with the same strides.
-Tensor on_gpu(In x);
-Tensors on_gpu(const Tensors& x);
 
 /// `got` is on the test device, and has the dtype and values of `want`, which is on the CPU.
 ::testing::AssertionResult matches(In got, In want, double tolerance = 0);

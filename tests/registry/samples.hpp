@@ -28,6 +28,17 @@ Samples array_samples();
 Samples linalg_samples();
 const Samples& all_samples();
 
+struct Case {
+  const Sample& sample;
+  DType dtype;
+
+  Tensors draw(std::uint64_t round) const;
+  /// The value, a tangent and a gradient, in one vector.
+  Tensor with_derivatives(const Tensors& x) const;
+};
+/// In f64 and c128, as far as each sample's domain goes.
+void for_each_case(const std::function<void(const Case&)>& check);
+
 }  // namespace cotan::testing
 
 /// SAMPLE(both, ({2, 3}, {3}), a * b): operands named a, b and c.

@@ -260,7 +260,7 @@ OUT_OF_LINE c128 atanh(c128 z) {
   c128 w(0, atan2(2 * y, (1 - x) * (1 + x) - y * y) / 2);
   if (is_far(z)) {
     const f64 size = hypot(x / 2, y / 2);
-    w = {isinf(size) ? 0 : x / 4 / size / size, isnan(y) ? y : kPi / 2};
+    w = {isinf(size) ? 0 : x / 4 / size / size, isnan(z) && !isinf(y) ? nan<f64>() : kPi / 2};
   } else if (x == 1 && y < 0x1p-60) {
     w = {(kLog2 - log(y)) / 2, y == 0 ? 0 : kPi / 4};
   } else if (x != 0) {

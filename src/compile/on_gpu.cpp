@@ -1,0 +1,72 @@
+#include "compile/on_gpu.hpp"
+
+#include <algorithm>
+
+#include "ad/op.hpp"
+#include "devices/gpu/devices.hpp"
+#include "devices/gpu/loops.hpp"
+#include "devices/gpu/replay.hpp"
+#include "ir/control_flow.hpp"
+
+namespace cotan::detail {
+namespace {
+
+// A value on the host would be frozen into the graph, and so would the effects of a user's op.
+bool is_confined(const Program& program, Device device) {
+  const auto is_there = [&](int slot) { return program.slots[slot].spec.device == device; };
+  const auto is_built_in = [&](const Instruction& instruction) {
+    const ControlFlow* flow = control_flow_of(instruction);
+    if (flow == nullptr) return std::ranges::count(registry(), instruction.op) != 0;
+    return std::ranges::all_of(flow->programs,
+                               [&](const Program& inner) { return is_confined(inner, device); });
+  };
+  return std::ranges::all_of(program.inputs, is_there) &&
+         std::ranges::all_of(program.outputs, is_there) &&
+         std::ranges::all_of(program.instructions, [&](const Instruction& instruction) {
+           return std::ranges::all_of(instruction.results, is_there) && is_built_in(instruction);
+         });
+}
+
+}  // namespace
+
+GpuLoop::GpuLoop(const LoopKernel& kernel, Device device)
+    : device_(device), passes_(gpu::passes_of(kernel)) {}
+
+std::string GpuLoop::source() const {
+  std::string all;
+  for (const LoopKernel& pass : passes_) all += gpu::pass_source(pass).text + '\n';
+  return all;
+}
+
+Tensor GpuLoop::allocate(const Spec& spec) const {
+  return gpu::find_gpu(device_)->allocate(spec.shape, spec.dtype);
+}
+
+void GpuLoop::launch(Inputs inputs, Inputs outputs) const {
+  const gpu::GpuBackend& backend = *gpu::find_gpu(device_);
+  for (const LoopKernel& pass : passes_) gpu::launch_pass(backend, pass, inputs, outputs);
+}
+
+void wait_for(Inputs tensors) {
+  for (const Tensor& x : tensors) {
+    if (const gpu::GpuBackend* backend = gpu::find_gpu(x.device())) {
+      const gpu::Gpu::Session session(backend->gpu());
+      backend->gpu().driver().synchronize();
+    }
+  }
+}
+
+std::shared_ptr<gpu::Replay> replay_for(const Program& program) {
+  if (program.outputs.empty()) return nullptr;
+  const Device device = program.slots[program.outputs[0]].spec.device;
+  const gpu::GpuBackend* backend = gpu::find_gpu(device);
+  if (backend == nullptr || !is_confined(program, device)) return nullptr;
+  return std::make_shared<gpu::Replay>(*backend);
+}
+
+TensorList run_replayed(gpu::Replay& replay, TensorList& inputs,
+                        FunctionRef<TensorList(TensorList&)> program) {
+  return replay.run(inputs, program);
+}
+
+}  // namespace cotan::detail

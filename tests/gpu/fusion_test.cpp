@@ -1,0 +1,172 @@
+// Compiled programs on the device: fused against unfused and the CPU, host steps, and graphs.
+
+#include "compile/random_program.hpp"
+#include "gpu/device.hpp"
+
+namespace cotan {
+namespace {
+
+using testing::gpu_backend;
+using testing::on_gpu;
+using testing::test_device;
+using Counts = detail::gpu::Gpu::Counts;
+
+// Gives the number of kernels.
+int check_on_gpu(const Function& f, const Tensors& x, double tolerance = 1e-12) {
+  const Tensors want = f(x), moved = on_gpu(x);
+  const DeviceScope scope(test_device());
+  EXPECT_TRUE(agree(f(moved), want, tolerance));
+  return check_fused(f, moved, tolerance);
+}
+
+Counts counts_of(const std::function<void()>& work) {
+  detail::gpu::Gpu& gpu = gpu_backend().gpu();
+  const detail::gpu::Gpu::Session session(gpu);
+  const Counts before = gpu.counts();
+  work();
+  const Counts& after = gpu.counts();
+  return {after.launches - before.launches, after.host_steps - before.host_steps,
+          after.checks - before.checks, after.replays - before.replays};
+}
+
+Tensor many_launches(In x) {
+  Tensor y = x;
+  for (int i = 0; i < 4; ++i) y = cumsum(sin(y) * x, 0);
+  return y;
+}
+
+TEST(GpuFusion, RandomProgramsAgree) {
+  const char* wanted = std::getenv("COTAN_RANDOM_PROGRAMS");
+  const std::uint64_t count = wanted == nullptr ? 8 : std::stoull(wanted);
+  for (std::uint64_t seed = 0; seed < count; ++seed) {
+    SCOPED_TRACE("seed " + std::to_string(seed));
+    const DType dtype = seed % 4 == 3 ? DType::f32 : DType::f64;
+    const Function f = random_function(seed);
+    const auto fused = compile(f), unfused = compile(f, {.fuse = false});
+    for (const bool awkward : {false, true}) {
+      const Tensors x = RandomProgram(seed).arguments(seed % 3 != 0, awkward, dtype), want = f(x),
+                    moved = on_gpu(x);
+      const DeviceScope scope(test_device());
+      EXPECT_TRUE(agree(unfused(moved), want, 2000 * epsilon(dtype)));
+      EXPECT_TRUE(agree(fused(moved), want, 2000 * epsilon(dtype)));
+    }
+  }
+}
+
+TEST(GpuFusion, SlicesAndTheirCotangentsNeedNoMemory) {
+  const auto rosenbrock = [](const Tensors& x) {
+    const Tensor head = x[0](Slice(0, -1)), tail = x[0](Slice(1));
+    return sum(100 * square(tail - square(head)) + square(1 - head));
+  };
+  for (const std::int64_t n : {30, 40'003})
+    EXPECT_EQ(check_on_gpu(with_gradient(rosenbrock), {noise(1, {n})}), 2);
+}
+
+TEST(GpuFusion, OneKernelReducesAlongSeveralSetsOfAxes) {
+  const Function f = [](const Tensors& x) {
+    const Tensor y = exp(x[0] / 8) + x[0](Slice(), Slice(), Slice(0, 1));
+    return Tensors{sum(y, 0), min(y, 1), any(y > 3, {0, 1}), sum(y), y};
+  };
+  for (const Shape& shape : {Shape{600, 17, 3}, Shape{14, 19, 101}})
+    EXPECT_GT(check_on_gpu(f, {noise(1, shape)}), 0);
+}
+
+TEST(GpuFusion, TakesComplexNumbersAndIntegers) {
+  const Function f = [](const Tensors& x) {
+    const Tensor z = exp(x[0] * std::complex<double>(0.1, 1)), i = (x[0] * 3e9).astype(DType::i32);
+    return Tensors{abs(sum(z * z, 0) + 1), imag(z / (conj(z) + 2)), mod(i * i, 7) ^ ~i};
+  };
+  EXPECT_GT(check_on_gpu(f, {noise(1, {100, 90})}), 0);
+}
+
+TEST(GpuFusion, AMapAndItsSumReadMemoryOnceInPacks) {
+  const auto f = compile([](In x) { return sum(sin(x) * x); });
+  const Tensor x = on_gpu(noise(1, {16'000}).astype(DType::f32));
+  EXPECT_NEAR(f(x).item(), sum(sin(x) * x).item(), 1e-2);
+  EXPECT_EQ(counts_of([&] { f(x); }).launches, 1U);
+  EXPECT_NE(f.source(x).find("WIDTH = 4"), std::string::npos);
+  EXPECT_NE(f.source(x).find("using Index = i32"), std::string::npos);
+}
+
+TEST(GpuFusion, ReusesOnlyAnArgumentThatNobodyElseHolds) {
+  const auto step = [](In x) { return sin(x) * x + 1; };
+  const auto f = compile(step);
+  Tensor x = on_gpu(noise(1, {9001}));
+  const Tensor wanted = step(x);
+  EXPECT_TRUE(agree({f(x)}, {wanted}));
+  const std::byte* memory = detail::node(x).data;
+  const Tensor y = f(std::move(x));
+  EXPECT_EQ(detail::node(y).data, memory);
+  EXPECT_TRUE(agree({y}, {wanted}));
+}
+
+TEST(GpuFusion, HostStepsRunBetweenDeviceSegments) {
+  const auto f = with_gradient([](const Tensors& x) {
+    const Tensor y = (sin(x[0]) * x[0]).to(Device::cpu());
+    const Tensor z = (y * y + 1).to(x[0].device());
+    const Tensor grown =
+        while_loop([](In w) { return sum(w) < 1000; }, [&](In w) { return w * z + 1; }, z);
+    return sum(z) > 0 ? sum(sqrt(grown) * z) : sum(z);
+  });
+  const Tensors x{noise(1, {100})}, moved = on_gpu(x);
+  const auto compiled = compile(f);
+  const auto thrice = [&] {
+    for (int i = 0; i < 3; ++i) EXPECT_TRUE(agree(compiled(moved), f(x), 1e-12));
+  };
+  EXPECT_EQ(counts_of(thrice).replays, 0U);
+}
+
+class GpuGraphs : public ::testing::Test {
+ protected:
+  void SetUp() override {
+    if (!gpu_backend().gpu().driver().can_capture()) GTEST_SKIP() << "this driver has no graphs";
+  }
+};
+
+TEST_F(GpuGraphs, ReplayWithNewArgumentsAndKeepOldResults) {
+  const Function f = with_gradient([](const Tensors& x) {
+    const auto step = [](In carry, In seen) { return std::pair{tanh(carry + seen), sum(carry)}; };
+    const auto [last, sums] = scan(step, x[0](0), x[0]);
+    return sum(many_launches(last)) + sum(sums * sums);
+  });
+  const auto compiled = compile(f);
+  std::vector<Tensors> got, want;
+  for (std::uint64_t seed = 0; seed < 4; ++seed) {
+    const Tensors x{seed % 2 == 0 ? noise(seed, {3, 20}) : transpose(noise(seed, {20, 3}))},
+        moved = on_gpu(x);
+    want.push_back(f(x));
+    const Counts counts = counts_of([&] { got.push_back(compiled(moved)); });
+    EXPECT_EQ(counts.replays, seed > 0 ? 1U : 0U);
+    if (seed > 1) {
+      EXPECT_EQ(counts.launches, 3U);  // one copy in, and two out
+    }
+    // Other work must not be given the graph's memory.
+    want.back().push_back(full({20}, 7.0));
+    got.back().push_back(full({20}, 7.0, DType::f64, test_device()));
+  }
+  for (std::size_t i = 0; i < got.size(); ++i) EXPECT_TRUE(agree(got[i], want[i], 1e-12));
+}
+
+TEST_F(GpuGraphs, KeepTheirChecks) {
+  const auto f = compile([](In x, In i) { return many_launches(take(x, i, 0)); });
+  const Tensor x = on_gpu(noise(1, {5})), good = on_gpu(arange(5)), bad = good + 3;
+  const Tensor want = many_launches(x);
+  for (int i = 0; i < 2; ++i) EXPECT_TRUE(agree({f(x, good)}, {want}));
+  EXPECT_EQ(counts_of([&] { EXPECT_THROW(f(x, bad).to_vector(), ShapeError); }).replays, 1U);
+  EXPECT_TRUE(agree({f(x, good)}, {want}));
+}
+
+TEST_F(GpuGraphs, NeverFreezeTheHostsValuesOrAUsersCode) {
+  int calls = 0;
+  const auto counted =
+      define_op("counted", {.primal = [&](const Tensors& x) { return Tensors{x[0] + ++calls}; },
+                            .result_like = [](const Tensors& x) { return x; }});
+  const auto with_op = compile([&](In x) { return many_launches(counted({x})[0]); });
+  const auto with_number = compile([](In x, In shift) { return many_launches(x + shift); });
+  const Tensor x = on_gpu(noise(1, {5}));
+  for (int i = 1; i <= 4; ++i)
+    EXPECT_TRUE(agree({with_op(x), with_number(x, Tensor(i))}, Tensors(2, many_launches(x + i))));
+}
+
+}  // namespace
+}  // namespace cotan
