@@ -65,7 +65,7 @@ def compare_times(programs: Path, models: list[str], rounds: int) -> dict[str, t
     print_head("gain", "eager mean", "eager worst", "compiled mean", "compiled worst")
     for title, is_main in (("main models", True), ("further models", False)):
         if group := [gain for model, gain in gains.items() if (model in MAIN) == is_main]:
-            print_row(title, *(summary(mode) for mode in zip(*group) for summary in (geometric_mean, min)))
+            print_row(title, *(summary(mode) for mode in zip(*group, strict=True) for summary in (geometric_mean, min)))
     return gains
 
 

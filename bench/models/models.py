@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-# A peer's array, or the namespace of its operations that peers.py makes.
-Array = Peer = Any
+Array = Any
+Peer = Any  # the namespace of operations that peers.py makes
 Problem = tuple[Callable[[Any], Array], Any]
 MODELS: dict[str, Callable[[Peer], Problem]] = {}
 
@@ -82,8 +82,10 @@ def gaussian_process(m: Peer) -> Problem:
 @model
 def perceptron(m: Peer) -> Problem:
     data, labels = m.single(m.noise(3, 256, 784)), m.single(m.noise(4, 256, 10))
-    return (lambda p: ((m.xp.tanh(data @ p[0]) @ p[1] - labels) ** 2).mean(),
-            [m.single(m.noise(1, 784, 256) / 16), m.single(m.noise(2, 256, 10) / 16)])
+    return (
+        lambda p: ((m.xp.tanh(data @ p[0]) @ p[1] - labels) ** 2).mean(),
+        [m.single(m.noise(1, 784, 256) / 16), m.single(m.noise(2, 256, 10) / 16)],
+    )
 
 
 @model

@@ -33,12 +33,20 @@ struct Workshop {
   std::vector<std::string> gpu_sources;
 };
 
-// The library does one op as well as a kernel would, and without waiting for the compiler.
+// The library does one op as well as a kernel would, and without waiting for the compiler, unless
+// it broadcasts along short rows.
 bool is_worth_fusing(const Program& part) {
   int ops = 0;
   for (const Instruction& instruction : part.instructions) {
     if (control_flow_of(instruction) != nullptr) return true;
-    if (!is_view(instruction)) ++ops;
+    if (is_view(instruction)) continue;
+    const Shape& shape = shape_at(part, instruction.results[0]);
+    const auto is_broadcast = [&](int slot) {
+      return count_at(part, slot) > 1 && shape_at(part, slot) != shape;
+    };
+    const bool has_short_rows = meaning_of(instruction).kind == Meaning::Kind::map &&
+                                element_count(shape) > 4096 && shape.back() < 16;
+    ops += has_short_rows && std::ranges::any_of(instruction.operands, is_broadcast) ? 2 : 1;
   }
   return ops > 1;
 }

@@ -147,6 +147,10 @@ LoopKernel build_loop(const Placement& placement, const Segment& segment, Tensor
 }
 
 bool can_overwrite(const LoopKernel& kernel, int input, int output) {
+  // A row that does not fill its vectors is overwritten through a buffer, which short ones feel.
+  constexpr int64_t kLongRow = 64;
+  const int64_t row = kernel.extents.size() < 2 ? kLongRow : kernel.extents.back();
+  if (row < kLongRow && row % (kShortRow + 1) != 0) return false;
   const auto is_written = [&](const Stream& read) {
     return std::ranges::any_of(kernel.streams, [&](const Stream& write) {
       return write.kind == Stream::Kind::write && write.tensor == output &&
