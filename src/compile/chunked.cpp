@@ -29,9 +29,12 @@ class ChunkedOp final : public Op {
     const std::vector<Interpreter> parts(flow.programs.begin(), flow.programs.end());
     return flow.drive(x, [&](int i, Inputs inputs) { return parts[i].run(inputs).outputs; });
   }
+  TensorList batch(const Batch& /*batch*/) const override {
+    fail<UnsupportedError>(
+        "compile: an op of yours brought in a tensor of an outer vmap; pass it as an operand");
+  }
 };
-constinit const ChunkedOp op(
-    {.name = "chunked", .family = Primitive::copy, .dtypes = kAnyDType, .differentiable = false});
+constinit const ChunkedOp op({.name = "chunked", .family = Primitive::copy, .dtypes = kAnyDType});
 
 }  // namespace
 

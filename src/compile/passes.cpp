@@ -10,6 +10,7 @@
 #include "ad/op.hpp"
 #include "ad/trace.hpp"
 #include "compile/chunking.hpp"
+#include "compile/product_sums.hpp"
 #include "compile/scan_passes.hpp"
 #include "cotan/elementwise.hpp"
 #include "cotan/reduction.hpp"
@@ -94,6 +95,35 @@ bool is_expandable(const Program& program, const Instruction& instruction) {
          });
 }
 
+// Appends `from` to `code`, over the slots of `to`, and gives its outputs' slots there.
+Slots append_expanded(const Program& from, const Slots& inputs, Program& to,
+                      std::vector<Instruction>& code) {
+  std::vector<int> number(from.slots.size(), -1);
+  for (std::size_t i = 0; i < inputs.size(); ++i) number[from.inputs[i]] = inputs[i];
+  const auto renamed = [&](Slots slots) {
+    for (int& slot : slots) {
+      if (number[slot] < 0)
+        number[slot] = to.add_slot(from.slots[slot].spec, from.slots[slot].constant);
+      slot = number[slot];
+    }
+    return slots;
+  };
+  for (const Instruction& instruction : from.instructions) {
+    const Slots operands = renamed(instruction.operands);
+    if (!is_expandable(from, instruction)) {
+      code.push_back({instruction.op, instruction.attrs, operands, renamed(instruction.results)});
+      continue;
+    }
+    Specs specs;
+    for (const int slot : operands) specs.push_back(to.slots[slot].spec);
+    const Trace formula = trace(
+        "compile",
+        [&](const TensorList& x) { return instruction.op->evaluate(x, instruction.attrs); }, specs);
+    number[instruction.results[0]] = append_expanded(formula.program, operands, to, code)[0];
+  }
+  return renamed(from.outputs);
+}
+
 }  // namespace
 
 bool same_attrs(const Attrs& a, const Attrs& b) {
@@ -126,32 +156,13 @@ std::vector<bool> drop_dead_code(Program& program) {
   return used;
 }
 
-Slots append_expanded(const Program& from, const Slots& inputs, Program& to,
-                      std::vector<Instruction>& code) {
-  std::vector<int> number(from.slots.size(), -1);
-  for (std::size_t i = 0; i < inputs.size(); ++i) number[from.inputs[i]] = inputs[i];
-  const auto renamed = [&](Slots slots) {
-    for (int& slot : slots) {
-      if (number[slot] < 0)
-        number[slot] = to.add_slot(from.slots[slot].spec, from.slots[slot].constant);
-      slot = number[slot];
-    }
-    return slots;
-  };
-  for (const Instruction& instruction : from.instructions) {
-    const Slots operands = renamed(instruction.operands);
-    if (!is_expandable(from, instruction)) {
-      code.push_back({instruction.op, instruction.attrs, operands, renamed(instruction.results)});
-      continue;
-    }
-    Specs specs;
-    for (const int slot : operands) specs.push_back(to.slots[slot].spec);
-    const Trace formula = trace(
-        "compile",
-        [&](const TensorList& x) { return instruction.op->evaluate(x, instruction.attrs); }, specs);
-    number[instruction.results[0]] = append_expanded(formula.program, operands, to, code)[0];
-  }
-  return renamed(from.outputs);
+void append_traced(FunctionRef<Tensor(const TensorList&)> f, const Slots& inputs, int result,
+                   Program& to, std::vector<Instruction>& code) {
+  Specs specs;
+  for (const int slot : inputs) specs.push_back(to.slots[slot].spec);
+  const Trace traced = trace("compile", [&](const TensorList& x) { return just(f(x)); }, specs);
+  append_expanded(traced.program, inputs, to, code);
+  code.back().results[0] = result;
 }
 
 Program optimized(Program program) {
@@ -173,6 +184,7 @@ const Program& Expansions::of(const Program& program) {
     if (control_flow_of(instruction) != nullptr) held_.push_back(instruction.attrs.object);
   }
   improve_scans(whole, *this);
+  merge_product_sums(whole);
   run_in_chunks(whole);
   return expanded_[&program] = optimized(std::move(whole));
 }

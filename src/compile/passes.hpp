@@ -3,6 +3,8 @@
 
 #include <map>
 
+#include "cotan/detail/function_ref.hpp"
+#include "cotan/tree.hpp"
 #include "ir/program.hpp"
 
 namespace cotan::detail {
@@ -13,10 +15,9 @@ Program optimized(Program program);
 /// Drops what no output or check needs, and tells by slot what is used.
 std::vector<bool> drop_dead_code(Program& program);
 
-/// Appends the instructions of `from` to `code`, each formula replaced by the ops that it is
-/// written in. Their slots, like the inputs given and the outputs returned, are those of `to`.
-Slots append_expanded(const Program& from, const Slots& inputs, Program& to,
-                      std::vector<Instruction>& code);
+/// Appends to `code` the instructions of f, over slots of `to`. Its last op gives `result`.
+void append_traced(FunctionRef<Tensor(const TensorList&)> f, const Slots& inputs, int result,
+                   Program& to, std::vector<Instruction>& code);
 
 /// Programs without formulas, with their scans improved and their batches in chunks.
 class Expansions {

@@ -2,9 +2,7 @@
 
 #include <algorithm>
 
-#include "ad/trace.hpp"
-#include "compile/indexing.hpp"
-#include "compile/routine_builder.hpp"
+#include "compile/product_sums.hpp"
 #include "cotan/contraction.hpp"
 #include "cotan/structure.hpp"
 
@@ -43,34 +41,23 @@ void hoist_invariants(ScanEditor& loop) {
 /// loop.
 class ProductSums {
  public:
-  explicit ProductSums(ScanEditor& loop)
-      : loop_(loop), body_(loop.body), makers_(body_.slots.size()), uses_(body_.slots.size()) {
-    for (const Instruction& at : body_.instructions) {
-      for (const int slot : at.results) makers_[slot] = &at;
-      for (const int slot : at.operands) ++uses_[slot];
-    }
-    for (const int slot : body_.outputs) ++uses_[slot];
-  }
+  explicit ProductSums(ScanEditor& loop) : loop_(loop), body_(loop.body), sums_(body_) {}
 
   /// Whether the carry is needed no more.
   bool hoist(const ScanEditor::Carry& carry) {
     const Shape& shape = shape_at(body_, carry.input.inner);
-    if (shape.size() != 2 || is_small(body_, carry.input.inner) || uses_[carry.input.inner] != 1)
-      return false;
-    std::vector<int> terms;
-    list_terms(carry.output.inner, terms);
+    if (sums_.uses(carry.input.inner) != 1 || sums_.uses(carry.output.inner) != 1) return false;
+    std::vector<int> terms = sums_.terms_of(carry.output.inner);
     if (std::erase(terms, carry.input.inner) != 1 || terms.empty() ||
-        !std::ranges::all_of(terms, [&](int slot) { return is_thin_product(slot, shape); }))
+        !std::ranges::all_of(terms, [&](int slot) { return sums_.is_thin_product(slot, shape); }))
       return false;
 
     std::vector<Factor> factors;
     Slots operands{carry.input.outer};
     for (const int term : terms) {
-      for (const int slot : makers_[term]->operands)
+      for (const int slot : sums_.maker(term)->operands)
         operands.push_back(loop_.stack_of(factors.emplace_back(factor_at(slot)).base));
     }
-    Specs specs;
-    for (const int slot : operands) specs.push_back(loop_.outer.slots[slot].spec);
     const auto total = [&](const TensorList& x) {
       Tensor sum = x[0];
       for (std::size_t i = 0; i < factors.size(); i += 2) {
@@ -78,10 +65,9 @@ class ProductSums {
         const Tensor b = viewed(x[i + 2], factors[i + 1]);
         sum += matmul(transpose(reshape(a, {-1, shape[0]})), reshape(b, {-1, shape[1]}));
       }
-      return TensorList{sum};
+      return sum;
     };
-    append_expanded(trace("compile", total, specs).program, operands, loop_.outer, loop_.after);
-    loop_.after.back().results[0] = carry.output.outer;
+    append_traced(total, operands, carry.output.outer, loop_.outer, loop_.after);
     return true;
   }
 
@@ -92,26 +78,9 @@ class ProductSums {
     std::vector<const Instruction*> views = {};
   };
 
-  bool is(int slot, Kind kind) const {
-    return uses_[slot] == 1 && makers_[slot] != nullptr && meaning_of(*makers_[slot]).kind == kind;
-  }
-
-  void list_terms(int slot, std::vector<int>& terms) const {
-    if (!is(slot, Kind::map) || meaning_of(*makers_[slot]).map != MapFn::add)
-      return terms.push_back(slot);
-    for (const int operand : makers_[slot]->operands) list_terms(operand, terms);
-  }
-
-  // Otherwise the stacks of the factors would take more memory than the time saved is worth.
-  bool is_thin_product(int slot, const Shape& shape) const {
-    if (!is(slot, Kind::matmul) || shape_at(body_, slot) != shape) return false;
-    const int64_t depth = shape_at(body_, makers_[slot]->operands[0]).back();
-    return depth > 0 && depth * (shape[0] + shape[1]) <= 4 * element_count(shape);
-  }
-
   Factor factor_at(int slot) const {
     Factor factor{slot};
-    for (const Instruction* at; (at = makers_[factor.base]) != nullptr && is_view(*at) &&
+    for (const Instruction* at; (at = sums_.maker(factor.base)) != nullptr && is_view(*at) &&
                                 count_at(body_, at->operands[0]) == count_at(body_, slot);) {
       factor.views.push_back(at);
       factor.base = at->operands[0];
@@ -128,8 +97,7 @@ class ProductSums {
 
   ScanEditor& loop_;
   const Program& body_;
-  std::vector<const Instruction*> makers_;
-  std::vector<int> uses_;
+  Summands sums_;
 };
 
 }  // namespace

@@ -31,14 +31,15 @@ TEST_F(Restructuring, ARecurrentCellAndItsSweepAreOneFunction) {
 
 TEST_F(Restructuring, AReverseSweepLoadsWhatIsDearToCompute) {
   static int calls = 0;
-  const auto dear = define_op("dear", {.primal =
-                                           [](const Tensors& x) {
-                                             ++calls;
-                                             return Tensors{sin(x[0])};
-                                           },
-                                       .vjp = [](const Tensors& x, const Tensors&,
-                                                 const Tensors& dy) { return Tensors{dy[0] * cos(x[0])}; },
-                                       .result_like = [](const Tensors& x) { return x; }});
+  const auto dear =
+      define_op("dear", {.primal =
+                             [](const Tensors& x) {
+                               ++calls;
+                               return Tensors{sin(x[0])};
+                             },
+                         .vjp = [](const Tensors& x, const Tensors&,
+                                   const Tensors& dy) { return Tensors{dy[0] * cos(x[0])}; },
+                         .result_like = [](const Tensors& x) { return x; }});
   for (const bool checkpoint : {false, true}) {
     const auto f = with_gradient([&](const Tensors& x) {
       const auto step = [&](In y) { return square(dear({matmul(y, exp(x[0]))})[0]); };
@@ -58,6 +59,19 @@ TEST_F(Restructuring, AReverseSweepLoadsWhatIsDearToCompute) {
   }
 }
 
+TEST_F(Restructuring, AnUnrolledLoopGivesASharedMatrixOneProduct) {
+  constexpr int kSteps = 10;
+  const auto f = with_gradient([](const Tensors& x) {
+    const Tensor kernel = exp(x[0]);
+    Tensor v = square(x[1]);
+    for (int i = 0; i < kSteps; ++i) v = 1 / matmul(1 / matmul(kernel, v), kernel);
+    return sum(square(v)) + sum(kernel);
+  });
+  const Tensors x{noise(1, {30, 21}), noise(2, {21})};
+  check_fused(f, x, 1e-12);
+  EXPECT_EQ(steps_named(f, x, "matmul"), 4 * kSteps + 1);
+}
+
 TEST_F(Restructuring, SecondDerivativesOfLoopsAgree) {
   const auto loss = [](In w) {
     const auto step = [&](In y) { return softmax(matmul(y, w) - logsumexp(w, 0), 1); };
@@ -68,9 +82,8 @@ TEST_F(Restructuring, SecondDerivativesOfLoopsAgree) {
 }
 
 TEST_F(Restructuring, ABatchRunsInChunks) {
-  const auto classifier = with_gradient([](const Tensors& x) {
-    return sum(square(log_softmax(matmul(x[0], x[1]) + x[1](0), 1)));
-  });
+  const auto classifier = with_gradient(
+      [](const Tensors& x) { return sum(square(log_softmax(matmul(x[0], x[1]) + x[1](0), 1))); });
   const auto mixture = with_gradient([](const Tensors& x) {
     const Tensor z = einsum("kij,knj->kni", {x[1], x[0](newaxis) - x[1](Slice(), Slice(0, 1))});
     return sum(logsumexp(-sum(square(z), -1), 0));
@@ -94,13 +107,16 @@ TEST_F(Restructuring, ABatchRunsInChunks) {
 TEST_F(Restructuring, WhatMixesTheBatchWaitsForEveryChunk) {
   const Tensors x{noise(1, {4001, 3}), noise(2, {3, 40})};
   const std::function<Tensor(In)> mixers[] = {
-      [](In h) { return h - mean(h, 0); }, [](In h) { return h * flip(h, 0); },
-      [](In h) { return h / max(h); }, [](In h) { return cumsum(h, 0) / 100; },
+      [](In h) { return h - mean(h, 0); },
+      [](In h) { return h * flip(h, 0); },
+      [](In h) { return h / max(h); },
+      [](In h) { return cumsum(h, 0) / 100; },
       [](In h) { return sum(h) > 0 ? h : -h; },
       [](In h) { return reshape(transpose(h), h.shape()) * h; }};
   for (const auto& mixed : mixers) {
     check_fused(with_gradient([&](const Tensors& p) {
-                  const Tensor h = softmax(matmul(softmax(matmul(p[0], p[1]), 1), outer(p[1](0), p[1](1))), 1);
+                  const Tensor h =
+                      softmax(matmul(softmax(matmul(p[0], p[1]), 1), outer(p[1](0), p[1](1))), 1);
                   return sum(square(matmul(mixed(h), transpose(p[1]))));
                 }),
                 x, 1e-10);

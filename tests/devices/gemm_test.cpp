@@ -60,6 +60,18 @@ TEST(Gemm, CoversEveryEdgeOfATileOnEveryTarget) {
   });
 }
 
+TEST(Gemm, PacksPanelsAndBandsOfAnyLayout) {
+  for_each_target([](const Backend& backend) {
+    for (const DType dtype : {DType::f32, DType::f64}) {
+      for (const Dims& size :
+           {Dims{27, 261, 101}, Dims{8, 130, 530}, Dims{2, 37, 9}, Dims{1, 9, 110}}) {
+        expect_product(layouts_of(random_integers({size[0], size[1]}, dtype)),
+                       layouts_of(random_integers({size[1], size[2]}, dtype)), 2, 1, backend);
+      }
+    }
+  });
+}
+
 TEST(Gemm, FoldsBatchesThatShareAnOperand) {
   for (const DType dtype : {DType::f64, DType::c64}) {
     for (const Dims& size : {Dims{3, 3, 3}, Dims{1, 20, 7}, Dims{7, 20, 1}, Dims{1, 5, 1}}) {

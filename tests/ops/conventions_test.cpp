@@ -295,5 +295,24 @@ TEST(NonFinite, StaysInsideItsMatrix) {
   }
 }
 
+TEST(Conventions, SoftmaxAndLogSumExpAtInfinities) {
+  const Tensor x = tensor({0, -INFINITY, 0}), weights = tensor({1, 5, 3});
+  EXPECT_CLOSE(grad([&](In a) { return sum(weights * softmax(a, 0)); })(x), tensor({-0.5, 0, 0.5}));
+  EXPECT_CLOSE(grad([](In a) { return log_softmax(a, 0)(0); })(x), tensor({0.5, 0, -0.5}));
+  EXPECT_TRUE(isnan(grad([](In a) { return logsumexp(a); })(tensor({1, INFINITY}))(1)));
+}
+
+TEST(Conventions, TermsAddedInPlaceLeaveOtherCotangentsAlone) {
+  Tape tape;
+  const Tensor x = tape.track(tensor({{1, 2}, {3, 4}})), y = tape.track(tensor({{5, 6}, {7, 8}}));
+  const Tensor parts = sum(x(0)) + 2 * sum(x(Slice(), 1)) + sum(matmul(x, x));
+  const Tensor loss = parts + sum(square(x + y));
+  for (int repeat = 0; repeat < 2; ++repeat) {
+    const Tensors gradient = tape.gradient(loss, Tensors{x, y});
+    EXPECT_CLOSE(gradient[0], tensor({{20, 30}, {29, 39}}));
+    EXPECT_CLOSE(gradient[1], tensor({{12, 16}, {20, 24}}));
+  }
+}
+
 }  // namespace
 }  // namespace cotan::testing

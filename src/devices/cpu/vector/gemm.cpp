@@ -219,13 +219,13 @@ template <class T>
 void vector_gemm(const Product& p) {
   const int64_t m = p.c.rows, n = p.c.columns, k = p.a.columns;
   // BLAS streams a large matrix past a vector better, and tunes its blocks to the processor.
-  constexpr int64_t kLargeSide = 768, kLongSum = 1024;
-  if (std::min({m, n, k}) >= kLargeSide || (std::min(m, n) == 1 && k >= kLongSum))
+  constexpr int64_t kLargeSide = 768, kLongSum = 1024, kCached = 1 << 15;
+  if (std::min({m, n, k}) >= kLargeSide ||
+      (std::min(m, n) == 1 && (k >= kLongSum || m * n * k > kCached)))
     return blas_gemm<T>(p);
   Multiplier<T> multiplier(p);
-  for_each_product<T>(p, [&](const Matrix<T>& a, const Matrix<T>& b, const Matrix<T>& c) HWY_ATTR {
-    multiplier.multiply(a, b, c, static_cast<T>(p.beta));
-  });
+  for_each_product<T>(p, [&](const Matrix<T>& a, const Matrix<T>& b, const Matrix<T>& c)
+                             HWY_ATTR { multiplier.multiply(a, b, c, static_cast<T>(p.beta)); });
 }
 
 void install_gemm(KernelTables& tables) {
