@@ -29,6 +29,8 @@ std::vector<std::string> cuda_folders();
 /// Declares a pointer with the name and type of a function in the vendor's header. Headers rename
 /// functions by macros (cuMemAlloc is cuMemAlloc_v2), so the name is expanded before it is quoted.
 #define COTAN_IMPORT(library, function) COTAN_IMPORT_EXPANDED(library, function)
+// NOLINTBEGIN(bugprone-macro-parentheses): it declares that name
 #define COTAN_IMPORT_EXPANDED(library, function) \
   decltype(&::function) function =               \
       reinterpret_cast<decltype(&::function)>((library).symbol(#function))
+// NOLINTEND(bugprone-macro-parentheses)
