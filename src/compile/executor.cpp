@@ -11,6 +11,7 @@
 #include "cotan/structure.hpp"
 #include "devices/codegen/generator.hpp"
 #include "devices/codegen/launch.hpp"
+#include "devices/codegen/stepper.hpp"
 #include "ir/control_flow.hpp"
 
 namespace cotan::detail {
@@ -31,6 +32,8 @@ struct Workshop {
   const codegen::Toolchain* toolchain = nullptr;
   std::optional<codegen::Generator> code;
   std::vector<std::string> gpu_sources;
+  /// At first, what the C compiler gets through in a few seconds.
+  int routine_terms_left = 12'000;
 };
 
 // The library does one op as well as a kernel would, and without waiting for the compiler, unless
@@ -141,8 +144,10 @@ class Plan {
       if (profile != nullptr) {
         wait_for(operands);
         const std::chrono::duration<double> time = Clock::now() - start;
-        profile->steps.push_back(
-            {step.has_kernel() ? step.symbol.name : "", ops_of(step.part()), time.count()});
+        profile->steps.push_back({step.stepper        ? "stepped"
+                                  : step.has_kernel() ? step.symbol.name
+                                                      : "",
+                                  ops_of(step.part()), time.count()});
       }
     }
     for (const int output : outputs_) result.outputs.push_back(values[output]);
@@ -160,12 +165,13 @@ class Plan {
     codegen::Function function = {};
     std::optional<LoopKernel> loop = {};
     std::optional<GpuLoop> on_gpu = {};
+    std::unique_ptr<codegen::Stepper> stepper = {};
     TensorList constants = {};
     /// For each output, the inputs whose memory it may take.
     std::vector<Slots> donors = {};
 
     const Program& part() const { return *unfused.program(); }
-    bool has_kernel() const { return function.address != nullptr || on_gpu; }
+    bool has_kernel() const { return function.address != nullptr || on_gpu || stepper; }
 
     TensorList run(TensorList& operands) const {
       // A user's op may have brought in a tensor of some level, by a capture.
@@ -213,7 +219,7 @@ class Plan {
       for (Tensor& operand : operands) {
         if (!node(operand).dense) operand = contiguous(operand);
       }
-      return codegen::call(function, operands, results);
+      return stepper ? stepper->run(operands, results) : codegen::call(function, operands, results);
     }
   };
 
@@ -224,8 +230,14 @@ class Plan {
     if (device == Device::cpu() && generator == nullptr) return;
     step.donors.resize(segment.outputs.size());
     if (segment.kind == Segment::Kind::routine) {
-      step.symbol = generator->add(
-          build_routine(step.part(), generator->lanes(), workshop.expansions, step.constants));
+      const Routine routine =
+          build_routine(step.part(), generator->lanes(), workshop.expansions, step.constants);
+      if (length(routine.terms) > workshop.routine_terms_left) {
+        step.stepper = std::make_unique<codegen::Stepper>(routine, generator->lanes());
+      } else {
+        workshop.routine_terms_left -= length(routine.terms);
+        step.symbol = generator->add(routine);
+      }
       return;
     }
     step.loop = build_loop(placement, segment, step.constants);

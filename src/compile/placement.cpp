@@ -10,7 +10,8 @@ namespace {
 
 using Kind = Meaning::Kind;
 
-// About the terms that the C compiler gets through in a few seconds. The rest runs unfused.
+// About the terms of loop kernels that the C compiler gets through in a few seconds. The rest runs
+// unfused.
 constexpr int64_t kBudget = 10'000;
 constexpr int kDeepest = 48;
 constexpr std::size_t kMostUses = 32;
@@ -52,11 +53,11 @@ void Placement::classify(Expansions& expansions) {
     for (const int slot : instruction.results) makers_[slot] = length(places_);
     Placed& place = places_.emplace_back(Placed::library);
     int64_t terms = 2;
-    if (const auto size = routine_size(program, instruction, expansions)) {
+    if (fits_routine(program, instruction, expansions)) {
       place = Placed::routine;
-      terms = *size;
-    } else if (!has_kernel_types(program, instruction) ||
-               meaning_of(instruction).kind == Kind::opaque) {
+      continue;
+    }
+    if (!has_kernel_types(program, instruction) || meaning_of(instruction).kind == Kind::opaque) {
       continue;
     } else if (!is_small(program, instruction.results[0]) &&
                has_affine_reads(program, instruction)) {

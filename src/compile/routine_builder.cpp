@@ -31,17 +31,12 @@ bool calls_gemm(const Program& program, const Instruction& instruction) {
 }
 
 // A large tensor can only pass through, to be sliced by a loop or multiplied.
-std::optional<int64_t> size_of_body(const Program& body, Expansions& expansions) {
-  if (!all_small(body, body.outputs)) return std::nullopt;
-  int64_t total = 4 * int64_t{length(body.outputs)};
-  for (const Instruction& instruction : body.instructions) {
-    if (keeps_layout(instruction) && has_kernel_types(body, instruction)) continue;
-    const auto size =
-        calls_gemm(body, instruction) ? 16 : routine_size(body, instruction, expansions);
-    if (!size) return std::nullopt;
-    total += *size;
-  }
-  return total;
+bool body_fits(const Program& body, Expansions& expansions) {
+  return all_small(body, body.outputs) &&
+         std::ranges::all_of(body.instructions, [&](const Instruction& instruction) {
+           return (keeps_layout(instruction) && has_kernel_types(body, instruction)) ||
+                  calls_gemm(body, instruction) || fits_routine(body, instruction, expansions);
+         });
 }
 
 /// A tensor: dense in memory, or as a list of elements, or both.
@@ -265,30 +260,19 @@ class RoutineBuilder {
 
 }  // namespace
 
-std::optional<int64_t> routine_size(const Program& program, const Instruction& instruction,
-                                    Expansions& expansions) {
+bool fits_routine(const Program& program, const Instruction& instruction, Expansions& expansions) {
   if (!has_kernel_types(program, instruction) ||
       program.slots[instruction.results[0]].spec.device != Device::cpu())
-    return std::nullopt;
+    return false;
   if (const ControlFlow* flow = control_flow_of(instruction)) {
-    if (flow->kind == ControlFlow::Kind::chunked) return std::nullopt;
-    int64_t total = 0;
-    for (const Program& sub_program : flow->programs) {
-      const auto size = size_of_body(expansions.of(sub_program), expansions);
-      if (!size) return std::nullopt;
-      total += *size;
-    }
-    return total;
+    return flow->kind != ControlFlow::Kind::chunked &&
+           std::ranges::all_of(flow->programs, [&](const Program& sub_program) {
+             return body_fits(expansions.of(sub_program), expansions);
+           });
   }
   const Kind kind = meaning_of(instruction).kind;
-  if (kind == Kind::opaque || kind == Kind::formula || !all_small(program, instruction.operands) ||
-      !all_small(program, instruction.results))
-    return std::nullopt;
-  if (is_view(instruction)) return 0;
-  const int64_t count = count_at(program, instruction.results[0]);
-  if (kind == Kind::matmul || kind == Kind::cholesky || kind == Kind::solve_triangular)
-    return 3 * (count + 3) / 4 * shape_at(program, instruction.operands[0]).back();
-  return (std::max(count, count_at(program, instruction.operands[0])) + 3) / 4;
+  return kind != Kind::opaque && kind != Kind::formula &&
+         all_small(program, instruction.operands) && all_small(program, instruction.results);
 }
 
 Routine build_routine(const Program& program, int lanes, Expansions& expansions,

@@ -11,9 +11,7 @@ inline bool is_small(const Program& program, int slot) {
   return count_at(program, slot) <= 64 && program.slots[slot].spec.device == Device::cpu();
 }
 
-/// Roughly how many terms the instruction takes in a routine, if it can be in one.
-std::optional<int64_t> routine_size(const Program& program, const Instruction& instruction,
-                                    Expansions& expansions);
+bool fits_routine(const Program& program, const Instruction& instruction, Expansions& expansions);
 
 /// The routine's arguments are the program's outputs, then its inputs, and then the tensors that
 /// this appends to `constants`.

@@ -70,6 +70,52 @@ TEST_F(FusedLoops, ALoopOverLargeTensorsHasFusedSteps) {
   EXPECT_NE(compile(f).source(x).find("k1("), std::string::npos);
 }
 
+TEST_F(FusedLoops, ARoutineTooLongToCompileIsStepped) {
+  for (const DType dtype : {DType::f64, DType::f32}) {
+    const auto f = with_gradient([](const Tensors& x) {
+      Tensor a = x[0];
+      for (int i = 0; i < 400; ++i) a = 0.5 * where(a > 0, sin(a), flip(a, 1) / 3) + x[0];
+      const Tensor factor = linalg::cholesky(matmul(a, transpose(a)) + eye(5, a.dtype()));
+      const auto step = [&](In h) {
+        return cond(
+            sum(h) > 1, [](In v) { return -v; }, [&](In v) { return tanh(matmul(x[2], v)); }, h);
+      };
+      const Tensor counted = while_loop([](In y) { return y < 9; }, [](In y) { return y + 1; },
+                                        floor(sum(a)).astype(DType::i32));
+      return filtered({factor / 4, x[1]}, {}).astype(a.dtype()) +
+             sum(iterate(step, tanh(reshape(a, {25})), 6)) * counted.astype(a.dtype());
+    });
+    const Tensors x{noise(1, {5, 5}).astype(dtype), noise(2, {9, 5}).astype(dtype),
+                    noise(3, {25, 25}).astype(dtype) / 4};
+    check_fused(f, x, dtype == DType::f64 ? 1e-12 : 1e-4);
+    EXPECT_GT(std::ranges::count(compile(f).profile(x).steps, "stepped", &Profile::Step::kernel),
+              0);
+  }
+  const auto failing = compile([](Tensor a) {
+    for (int i = 0; i < 4000; ++i) a = sin(a) - 1;
+    return linalg::cholesky(a);
+  });
+  EXPECT_THROW(failing(eye(3)), NumericError);
+}
+
+TEST_F(FusedLoops, ASteppedRoutineRunsLoopsAndBranches) {
+  const Function f = [](const Tensors& x) {
+    Tensor h = x[0];
+    const auto step = [&](In v) {
+      return cond(
+          v(0) > 0, [](In u) { return -u; }, [&](In u) { return tanh(matmul(x[1], u)); }, v);
+    };
+    for (int i = 0; i < 1000; ++i) h = 0.5 * sin(h) + x[0];
+    h = while_loop([](In v) { return sum(v) < 30; }, [](In v) { return v + 0.25; },
+                   iterate(step, h, 7));
+    return Tensors{
+        scan([](In c, In v) { return std::pair{c * v, c}; }, h(0), h, {.reverse = true}).second};
+  };
+  const Tensors x{noise(1, {21}), noise(2, {21, 21})};
+  EXPECT_EQ(check_fused(f, x, 1e-12), 1);
+  EXPECT_EQ(compile(f).profile(x).steps.back().kernel, "stepped");
+}
+
 TEST_F(FusedLoops, AFailureInsideALoopEndsIt) {
   const auto f = compile([](In a) {
     return while_loop([](In m) { return sum(m) != 12345; },
