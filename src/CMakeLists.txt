@@ -23,7 +23,7 @@ target_link_libraries(cotan PRIVATE
 target_compile_options(cotan PRIVATE $<$<CONFIG:Release>:-O2>)
 file(GLOB_RECURSE kernels CONFIGURE_DEPENDS core/*.cpp devices/cpu/*.cpp devices/host/*.cpp devices/multiprecision/*.cpp)
 # These unroll their own loops.
-list(FILTER kernels EXCLUDE REGEX "/devices/cpu/(semiring|vector/gemm)\\.cpp$")
+list(FILTER kernels EXCLUDE REGEX "/devices/cpu/(semiring|vector/gemm|matrix/(batch|large|orthogonal))\\.cpp$")
 set_source_files_properties(${kernels} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3> SKIP_PRECOMPILE_HEADERS ON)
 # Multiprecision loops only call out-of-line arithmetic, so optimising them gains little.
 file(GLOB calling CONFIGURE_DEPENDS devices/multiprecision/*solver.cpp devices/multiprecision/kernels.cpp)

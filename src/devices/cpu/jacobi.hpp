@@ -83,7 +83,7 @@ class Jacobi {
       std::swap_ranges(w[j], w[j] + m, w[most]);
       std::swap_ranges(v[j], v[j] + n, v[most]);
       for (int64_t i = 0; i < m; ++i) u[j * m + i] = w[j][i] / s[j];
-      for (int64_t i = 0; i < n; ++i) vh[i * n + j] = conjugate(v[j][i]);
+      for (int64_t i = 0; i < n; ++i) vh[j * n + i] = conjugate(v[j][i]);
     }
     return true;
   }

@@ -56,9 +56,10 @@ struct Lapack {
   }
 
   static void qr(const Matrix<T>& a, T* tau) {
-    const Int m = blas_extent(a.rows), n = blas_extent(a.columns);
+    const Int m = blas_extent(a.rows), n = blas_extent(a.columns),
+              stride = blas_extent(a.column_stride);
     with_workspace([&](T* work, const Int* size, Int* info) {
-      COTAN_ANY_LAPACK(geqrf, &m, &n, a.data, &m, tau, work, size, info)
+      COTAN_ANY_LAPACK(geqrf, &m, &n, a.data, &stride, tau, work, size, info)
     });
   }
 
@@ -151,7 +152,11 @@ struct Lapack {
                      info)
       }
     };
-    return with_workspace(divide) || with_workspace(iterate);
+    if (!with_workspace(divide) && !with_workspace(iterate)) return false;
+    for (int64_t i = 0; u != nullptr && i < k; ++i) {
+      for (int64_t j = 0; j < i; ++j) std::swap(vh[i * k + j], vh[j * k + i]);
+    }
+    return true;
   }
 
  private:
@@ -172,6 +177,25 @@ struct Lapack {
     return info == 0;
   }
 };
+
+/// The eigenvalues of a real symmetric tridiagonal matrix replace its diagonal.
+inline bool tridiagonal_values(int64_t size, double* diagonal, double* beside) {
+  const lapack_int n = blas_extent(size);
+  lapack_int info = 0;
+  LAPACK_dsterf(&n, diagonal, beside, &info);
+  return info == 0;
+}
+
+/// The singular values of a real bidiagonal matrix replace its diagonal.
+inline bool bidiagonal_values(int64_t size, double* diagonal, double* beside) {
+  const SerialBlas serial;
+  const lapack_int n = blas_extent(size), none = 0, one = 1;
+  const Scratch<double> work(4 * size);
+  lapack_int info = 0;
+  LAPACK_dbdsqr("U", &n, &none, &none, &none, diagonal, beside, nullptr, &one, nullptr, &one,
+                nullptr, &one, work.data(), &info);
+  return info == 0;
+}
 
 }  // namespace cotan::detail::host
 

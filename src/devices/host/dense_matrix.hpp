@@ -7,6 +7,7 @@
 #include "devices/host/kernels.hpp"
 #include "devices/host/scalar.hpp"
 #include "devices/host/scratch.hpp"
+#include "devices/host/threads.hpp"
 
 namespace cotan::detail::host {
 
@@ -28,6 +29,14 @@ class ScratchMatrix : private Scratch<T>, public Matrix<T> {
 template <class T>
 Matrix<T> in_memory_order(const Matrix<T>& x) {
   return std::abs(x.row_stride) < std::abs(x.column_stride) ? x.transposed() : x;
+}
+
+/// Calls visit(i) for each row, on several threads if x is large.
+template <class T, class Visit>
+void for_each_row(const Matrix<T>& x, const Visit& visit) {
+  parallel_for(x.rows, 3 * static_cast<double>(x.columns), [&](int64_t first, int64_t last) {
+    for (int64_t i = first; i < last; ++i) visit(i);
+  });
 }
 
 template <class T>
@@ -146,23 +155,37 @@ void subtract_multiple(T* __restrict y, const T factor, const T* __restrict x, i
   for (int64_t i = 0; i < count; ++i) y[i] -= times(factor, x[i]);
 }
 
+/// Squared moduli from this fraction of the largest on count as equal to it, when a vector's phase
+/// is chosen. Entries that differ by rounding alone must tie, or else dtypes would not agree.
+template <class R>
+inline constexpr double kTiedSquares = std::same_as<R, float> ? 1 - 0x1p-18 : 1 - 0x1p-40;
+
 /// The lower triangle of (a + a^H) / 2, with zeros above.
 template <class T>
 void hermitian_lower_part(const Matrix<T>& to, const Matrix<T>& a) {
-  constexpr int64_t kTile = 16;  // both triangles are read, so one is read across its rows
+  constexpr int64_t kTile = 8;  // both triangles are read, so one is read across its rows
   const RealOf<T> half = 0.5;
   const int64_t n = a.rows;
-  std::fill_n(to.data, n * n, T(0));
-  for (int64_t top = 0; top < n; top += kTile) {
-    for (int64_t left = 0; left <= top; left += kTile) {
-      for (int64_t i = top; i < std::min(n, top + kTile); ++i) {
-        for (int64_t j = left; j < std::min(i + 1, left + kTile); ++j) {
-          const T below = a(i, j), above = conjugate(a(j, i));
-          to(i, j) = below == above ? below : below * half + above * half;
-        }
-      }
-    }
-  }
+  const Matrix<T> stored = in_memory_order(to);
+  const bool is_flipped = stored.row_stride != to.row_stride;
+  const Matrix<T> from = is_flipped ? a.transposed() : a;
+  parallel_for(ceil_div(n, kTile), 3.0 * kTile * static_cast<double>(n),
+               [&](int64_t first, int64_t last) {
+                 for (int64_t top = first * kTile; top < last * kTile; top += kTile) {
+                   const int64_t bottom = std::min(n, top + kTile);
+                   std::fill_n(&stored(top, 0), (bottom - top) * n, T(0));
+                   for (int64_t left = is_flipped ? top : 0; left < (is_flipped ? n : bottom);
+                        left += kTile) {
+                     for (int64_t i = top; i < bottom; ++i) {
+                       const int64_t end = std::min(is_flipped ? n : i + 1, left + kTile);
+                       for (int64_t j = is_flipped ? std::max(i, left) : left; j < end; ++j) {
+                         const T own = from(i, j), mirrored = conjugate(from(j, i));
+                         stored(i, j) = own == mirrored ? own : own * half + mirrored * half;
+                       }
+                     }
+                   }
+                 }
+               });
 }
 
 }  // namespace cotan::detail::host

@@ -4,7 +4,8 @@
 // may overwrite. They return whether they converged.
 //   eigh(a, values, with_vectors)  reads the lower triangle; values ascend; a becomes the vectors
 //   eig(a, values, vectors)        in any order and scale; vectors may be null
-//   svd(a, u, s, vh)               a is not wide; s descends; u and vh are both null or neither
+//   svd(a, u, s, vh)               a is not wide; s descends; u and vh (row-major) are both null
+//                                  or neither
 #pragma once
 
 #include "devices/host/elimination.hpp"
@@ -48,8 +49,13 @@ class Factorizations {
     if (!all_finite(factors)) return fill_with_nan<T>(solution, n * width);
     if (b.data == nullptr) return invert(factors, rows, adjoint, x);
     if (!adjoint) {
-      for (int64_t i = 0; i < n; ++i)
-        assign(x.block(i, 0, 1, width), side.block(rows[i], 0, 1, width));
+      for (int64_t i = 0; i < n; ++i) {
+        if (side.column_stride == 1) {
+          std::copy_n(&side(rows[i], 0), width, &x(i, 0));
+        } else {
+          assign(x.block(i, 0, 1, width), side.block(rows[i], 0, 1, width));
+        }
+      }
       Solver::solve_triangular(factors, true, true, x);
       return Solver::solve_triangular(factors, false, false, x);
     }
@@ -64,31 +70,31 @@ class Factorizations {
       std::transform(&y(i, 0), &y(i, 0) + width, &x(rows[i], 0), conjugate<T>);
   }
 
-  /// The columns are permuted last, so that the first solve can skip the zeros of l^-1.
+  /// The permutation comes last, so that the first solve may skip the zeros of the identity.
   static void invert(const Matrix<T>& factors, const int64_t* rows, bool adjoint,
                      const Matrix<T>& x) {
-    const int64_t n = x.rows, strip = std::max<int64_t>(64, ceil_div(n, 4));
+    const int64_t n = x.rows;
     const ScratchMatrix<T> storage(n, n);
-    const Matrix<T> y = storage.transposed();
-    std::fill_n(y.data, n * n, T(0));
-    for (int64_t i = 0; i < n; ++i) y(i, i) = T(1);
-    for (int64_t j = 0; j < n; j += strip) {
-      Solver::solve_triangular(factors.block(j, j, n - j, n - j), true, true,
-                               y.block(j, j, n - j, std::min(strip, n - j)));
-    }
-    Solver::solve_triangular(factors, false, false, y);
-    for (int64_t i = 0; i < n; ++i) {
-      for (int64_t j = 0; j < n; ++j) x(i, rows[j]) = y(i, j);
-    }
-    if (!adjoint) return;
-    std::transform(x.data, x.data + n * n, y.data, conjugate<T>);
-    assign(x, y.transposed());
+    const Matrix<T> y = storage.transposed(), both = adjoint ? factors.transposed() : factors;
+    for_each_row(y, [&](int64_t i) {
+      std::fill_n(&y(i, 0), n, T(0));
+      y(i, i) = T(1);
+    });
+    Solver::solve_triangular(both, true, !adjoint, y);
+    Solver::solve_triangular(both, false, adjoint, y);
+    for_each_row(y, [&](int64_t i) {
+      if (adjoint) {
+        std::transform(&y(i, 0), &y(i, 0) + n, &x(rows[i], 0), conjugate<T>);
+      } else {
+        for (int64_t j = 0; j < n; ++j) x(i, rows[j]) = y(i, j);
+      }
+    });
   }
 
   static int64_t cholesky(In a, void* l) {
     const Matrix<T> factor = result(l, a.rows, a.rows);
     hermitian_lower_part(factor, a.as<T>());
-    const bool finite = all_finite(a.as<T>());
+    const bool finite = triangle_is_finite(factor, true, false);
     const int64_t failed_at = finite ? Solver::cholesky(factor) : 0;
     if (!finite || failed_at != 0) fill_with_nan<T>(l, a.rows * a.rows);
     return failed_at;
@@ -126,13 +132,12 @@ class Factorizations {
   }
 
   /// Turns column j so that its first entry of largest modulus is positive, and returns the factor.
-  /// Entries that differ by rounding alone count as tied, or else dtypes would not agree.
   template <class V>
   static V fix_phase(const Matrix<V>& vectors, int64_t j) {
     R largest = 0;
     for (int64_t i = 0; i < vectors.rows; ++i)
       largest = std::max(largest, squared_modulus(vectors(i, j)));
-    const R tied = largest * R(std::same_as<R, float> ? 1 - 0x1p-18 : 1 - 0x1p-40);
+    const R tied = largest * R(kTiedSquares<R>);
     int64_t first = 0;
     while (squared_modulus(vectors(first, j)) < tied) ++first;
     const V turn = conjugate(sign_of(vectors(first, j)));
@@ -159,7 +164,7 @@ class Factorizations {
     require_convergence(Solver::eigh(work, static_cast<R*>(values), vectors != nullptr), "eigh", a);
     scale_all(static_cast<R*>(values), n, exponent);
     if (vectors == nullptr) return;
-    for (int64_t j = 0; j < n; ++j) fix_phase<T>(work, j);
+    for_each_row(work, [&](int64_t j) { fix_phase<T>(work, j); });
     assign(result(vectors, n, n), work);
   }
 
@@ -214,12 +219,12 @@ class Factorizations {
                         "svd", a);
     scale_all(static_cast<R*>(s), k, exponent);
     if (!with_vectors) return;
-    const Matrix<T> columns = wide ? right.transposed() : Matrix<T>(left);
-    const Matrix<T> rows = wide ? left.transposed() : Matrix<T>(right);
-    for (int64_t j = 0; j < k; ++j) {
+    const Matrix<T> columns = wide ? right : left;
+    const Matrix<T> rows = (wide ? left : right).transposed();
+    for_each_row(rows, [&](int64_t j) {
       const T back = conjugate(fix_phase(columns, j));
       for (int64_t i = 0; i < n; ++i) rows(j, i) = times(rows(j, i), back) + T(0);
-    }
+    });
     if (u != nullptr) assign(result(u, m, k), columns);
     if (vh != nullptr) assign(result(vh, k, n), rows);
   }

@@ -3,6 +3,7 @@
 #include "devices/host/gemm.hpp"
 
 #include "devices/host/host_backend.hpp"
+#include "devices/host/matrix_kernels.hpp"
 #include "devices/host/scratch.hpp"
 #include "devices/host/threads.hpp"
 
@@ -69,6 +70,15 @@ void split_sum(const Kernels& kernels, int64_t item, const Product& p, int64_t p
   }
 }
 
+/// Null unless the matrices are too narrow to fill vectors with their rows, and many enough to fill
+/// the lanes.
+const BatchKernels* lanes_for(const Kernels& kernels, const Product& p, int64_t count,
+                              bool complex) {
+  const BatchKernels* lanes = kernels.matrices == nullptr ? nullptr : kernels.matrices->batched;
+  const int64_t side = std::max({p.c.rows, p.c.columns, p.a.columns});
+  return lanes != nullptr && count >= lanes->lanes && side <= (complex ? 12 : 7) ? lanes : nullptr;
+}
+
 }  // namespace
 
 void run_product(const Kernels& kernels, int64_t item, const Product& p) {
@@ -133,11 +143,12 @@ void HostBackend::gemm(const Tensor& a, const Tensor& b, const Tensor& out, doub
     return batch.for_each(0, batch.count(),
                           [&](const Offsets& at) { run_product(table, item, at_offsets(at)); });
   }
+  const BatchKernels* lanes = lanes_for(table, p, batch.inner().extent, is_complex(c.dtype));
   parallel_for(batch.count(), work, [&](int64_t first, int64_t last) {
     batch.for_each_run(first, last, [&](const Offsets& at, int64_t count) {
       Product part = at_offsets(at);
       part.batch = {count, batch.inner().stride};
-      kernel(part);
+      (lanes != nullptr ? lanes->gemm : kernel)(part);
     });
   });
 }

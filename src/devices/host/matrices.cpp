@@ -1,40 +1,11 @@
-// The driver of factorisations and solves: one kernel call for each matrix of a batch.
+// The driver of factorisations and solves. Many small matrices go through the vector lanes
+// together; others, and those that the lanes decline, get one kernel call each.
 
+#include "devices/host/batch.hpp"
 #include "devices/host/host_backend.hpp"
-#include "devices/host/matrix_kernels.hpp"
-#include "devices/host/threads.hpp"
 
 namespace cotan::detail::host {
 namespace {
-
-/// The matrices of an input.
-class Batch {
- public:
-  explicit Batch(const Tensor& x)
-      : first_(first_matrix(node(x))), walk_(leading_axes(rank(x) - 2, node(x))) {}
-
-  int64_t count() const { return walk_.count(); }
-  /// Of eliminating in one matrix with that many columns, in multiply-adds.
-  double work(int64_t columns) const {
-    const auto side = static_cast<double>(std::min(first_.rows, first_.columns));
-    return 32 + side * static_cast<double>(first_.rows) * static_cast<double>(columns);
-  }
-  double work() const { return work(first_.columns); }
-
-  AnyMatrix operator[](int64_t position) const {
-    AnyMatrix matrix = first_;
-    if (walk_.axes().size() == 1) {
-      matrix.data += position * walk_.inner().stride[0];
-    } else {
-      walk_.for_each(position, position + 1, [&](const Offsets& at) { matrix.data += at[0]; });
-    }
-    return matrix;
-  }
-
- private:
-  AnyMatrix first_;
-  Walk walk_;
-};
 
 /// A dense tensor with one equal part for each matrix, or an undefined one with null parts.
 template <class T = void>
@@ -61,6 +32,19 @@ void for_each_matrix(const Batch& batch, double work, FunctionRef<void(int64_t)>
   parallel_for(batch.count(), work, range);
 }
 
+/// The kernels that pay for the matrices of a, whose largest operand or result is x, or else null.
+const BatchKernels* lanes_for(const MatrixKernels& kernels, const Batch& batch, const Tensor& a,
+                              const Tensor& x) {
+  if (kernels.batched == nullptr ||
+      batch.count() < std::max<int64_t>(4, kernels.batched->lanes / 2))
+    return nullptr;
+  const AnyMatrix first = batch[0];
+  const int64_t entries = std::max(node(a).count, node(x).count) / batch.count();
+  const bool fits = node(a).count > 0 && entries <= BatchKernels::kMostEntries &&
+                    std::min(first.rows, first.columns) <= BatchKernels::kLongestSide;
+  return fits ? kernels.batched : nullptr;
+}
+
 // The work of a spectral decomposition, relative to an elimination.
 constexpr double kIterative = 30;
 
@@ -72,12 +56,17 @@ const MatrixKernels& HostBackend::matrix_kernels(const char* family, const Tenso
 
 void HostBackend::lu(const Tensor& a, const Tensor& packed, const Tensor& rows,
                      const Tensor& parity) const {
-  const auto kernel = matrix_kernels("lu", a).lu;
+  const MatrixKernels& table = matrix_kernels("lu", a);
   const Batch batch(a);
   const Parts factors(packed, batch), signs(parity, batch);
   const Parts<int64_t> orders(rows, batch);
-  for_each_matrix(batch, work(a) * batch.work(),
-                  [&](int64_t i) { kernel(batch[i], factors[i], orders[i], signs[i]); });
+  const auto one = [&](int64_t i) { table.lu(batch[i], factors[i], orders[i], signs[i]); };
+  const double each = work(a) * batch.work();
+  const BatchKernels* lanes = lanes_for(table, batch, a, a);
+  if (lanes == nullptr) return for_each_matrix(batch, each, one);
+  const Stacked in(a), out(packed);
+  for_each_span(batch.count(), lanes->lanes, each, one,
+                [&](const Span& span) { lanes->lu(span, in, out, orders[0], signs[0]); });
 }
 
 void HostBackend::full_pivots(const Tensor& a, const Tensor& rows, const Tensor& columns) const {
@@ -91,53 +80,85 @@ void HostBackend::full_pivots(const Tensor& a, const Tensor& rows, const Tensor&
 void HostBackend::lu_solve(const Tensor& packed, const Tensor& rows, const Tensor& b, bool adjoint,
                            const Tensor& x) const {
   if (node(x).count == 0) return;
-  const auto kernel = matrix_kernels("solve", packed).lu_solve;
+  const MatrixKernels& table = matrix_kernels("solve", packed);
   const Batch batch(packed), sides(b.defined() ? b : packed);
   const Tensor dense_rows = dense(rows);
   const Parts<int64_t> orders(dense_rows, batch);
   const Parts solutions(x, batch);
-  for_each_matrix(batch, work(x) * batch.work(dims(x).back()), [&](int64_t i) {
+  const auto one = [&](int64_t i) {
     AnyMatrix side = sides[i];
     if (!b.defined()) side.data = nullptr;
-    kernel(batch[i], orders[i], side, adjoint, solutions[i]);
+    table.lu_solve(batch[i], orders[i], side, adjoint, solutions[i]);
+  };
+  const double each = work(x) * batch.work(dims(x).back());
+  const BatchKernels* lanes = lanes_for(table, batch, packed, x);
+  if (lanes == nullptr) return for_each_matrix(batch, each, one);
+  const Stacked in(packed), given(b), out(x);
+  for_each_span(batch.count(), lanes->lanes, each, one, [&](const Span& span) {
+    lanes->lu_solve(span, in, orders[0], given, adjoint, out);
   });
 }
 
 void HostBackend::cholesky(const Tensor& a, const Tensor& l, const Tensor& failed_at) const {
-  const auto kernel = matrix_kernels("cholesky", a).cholesky;
+  const MatrixKernels& table = matrix_kernels("cholesky", a);
   const Batch batch(a);
   const Parts factors(l, batch);
-  for_each_matrix(batch, work(a) * batch.work(), [&](int64_t i) {
-    data_of<int64_t>(failed_at)[i] = kernel(batch[i], factors[i]);
-  });
+  auto* const failures = data_of<int64_t>(failed_at);
+  std::fill_n(failures, batch.count(), 0);
+  const auto one = [&](int64_t i) { failures[i] = table.cholesky(batch[i], factors[i]); };
+  const double each = work(a) * batch.work();
+  const BatchKernels* lanes = lanes_for(table, batch, a, a);
+  if (lanes == nullptr) return for_each_matrix(batch, each, one);
+  const Stacked in(a), out(l);
+  for_each_span(batch.count(), lanes->lanes, each, one,
+                [&](const Span& span) { lanes->cholesky(span, in, out); });
 }
 
 void HostBackend::solve_triangular(const Tensor& a, const Tensor& b, bool lower, bool unit_diagonal,
                                    const Tensor& x) const {
   if (node(x).count == 0) return;
-  const auto kernel = matrix_kernels("solve_triangular", a).solve_triangular;
+  const MatrixKernels& table = matrix_kernels("solve_triangular", a);
   const Batch batch(a), sides(b);
   const Parts solutions(x, batch);
-  for_each_matrix(batch, work(a) * batch.work(dims(x).back()), [&](int64_t i) {
-    kernel(batch[i], sides[i], lower, unit_diagonal, solutions[i]);
+  const auto one = [&](int64_t i) {
+    table.solve_triangular(batch[i], sides[i], lower, unit_diagonal, solutions[i]);
+  };
+  const double each = work(a) * batch.work(dims(x).back());
+  const BatchKernels* lanes = lanes_for(table, batch, a, x);
+  if (lanes == nullptr) return for_each_matrix(batch, each, one);
+  const Stacked in(a), given(b), out(x);
+  for_each_span(batch.count(), lanes->lanes, each, one, [&](const Span& span) {
+    lanes->solve_triangular(span, in, given, lower, unit_diagonal, out);
   });
 }
 
 void HostBackend::qr(const Tensor& a, const Tensor& q, const Tensor& r) const {
-  const auto kernel = matrix_kernels("qr", a).qr;
+  const MatrixKernels& table = matrix_kernels("qr", a);
   const Batch batch(a);
   const Parts unitary(q, batch), triangular(r, batch);
-  for_each_matrix(batch, 4 * work(a) * batch.work(),
-                  [&](int64_t i) { kernel(batch[i], dims(q).back(), unitary[i], triangular[i]); });
+  const auto one = [&](int64_t i) {
+    table.qr(batch[i], dims(q).back(), unitary[i], triangular[i]);
+  };
+  const double each = 4 * work(a) * batch.work();
+  const BatchKernels* lanes = lanes_for(table, batch, a, q);
+  if (lanes == nullptr) return for_each_matrix(batch, each, one);
+  const Stacked in(a), all_q(q), all_r(r);
+  for_each_span(batch.count(), lanes->lanes, each, one,
+                [&](const Span& span) { lanes->qr(span, in, all_q, all_r); });
 }
 
 void HostBackend::eigh(const Tensor& a, const Tensor& values, const Tensor& vectors) const {
   if (node(a).count == 0) return;
-  const auto kernel = matrix_kernels("eigh", a).eigh;
+  const MatrixKernels& table = matrix_kernels("eigh", a);
   const Batch batch(a);
   const Parts spectra(values, batch), bases(vectors, batch);
-  for_each_matrix(batch, kIterative * work(a) * batch.work(),
-                  [&](int64_t i) { kernel(batch[i], spectra[i], bases[i]); });
+  const auto one = [&](int64_t i) { table.eigh(batch[i], spectra[i], bases[i]); };
+  const double each = kIterative * work(a) * batch.work();
+  const BatchKernels* lanes = lanes_for(table, batch, a, a);
+  if (lanes == nullptr) return for_each_matrix(batch, each, one);
+  const Stacked in(a), out(vectors);
+  for_each_span(batch.count(), lanes->lanes, each, one,
+                [&](const Span& span) { lanes->eigh(span, in, spectra[0], out); });
 }
 
 void HostBackend::eig(const Tensor& a, const Tensor& values, const Tensor& vectors) const {
@@ -151,11 +172,16 @@ void HostBackend::eig(const Tensor& a, const Tensor& values, const Tensor& vecto
 
 void HostBackend::svd(const Tensor& a, const Tensor& u, const Tensor& s, const Tensor& vh) const {
   if (node(a).count == 0) return;
-  const auto kernel = matrix_kernels("svd", a).svd;
+  const MatrixKernels& table = matrix_kernels("svd", a);
   const Batch batch(a);
   const Parts left(u, batch), spectra(s, batch), right(vh, batch);
-  for_each_matrix(batch, kIterative * work(a) * batch.work(),
-                  [&](int64_t i) { kernel(batch[i], left[i], spectra[i], right[i]); });
+  const auto one = [&](int64_t i) { table.svd(batch[i], left[i], spectra[i], right[i]); };
+  const double each = kIterative * work(a) * batch.work();
+  const BatchKernels* lanes = lanes_for(table, batch, a, a);
+  if (lanes == nullptr) return for_each_matrix(batch, each, one);
+  const Stacked in(a), all_u(u), all_vh(vh);
+  for_each_span(batch.count(), lanes->lanes, each, one,
+                [&](const Span& span) { lanes->svd(span, in, all_u, spectra[0], all_vh); });
 }
 
 }  // namespace cotan::detail::host

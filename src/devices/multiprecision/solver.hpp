@@ -74,7 +74,7 @@ struct Solver : host::Elimination<T> {
     for (int64_t j = 0; j < n; ++j) {
       for (int64_t i = 0; i < n; ++i) {
         host::subtract_multiple(u + j * a.rows, -solver.matrixU()(i, j), &a(0, i), a.rows);
-        vh[j * n + i] = host::conjugate(solver.matrixV()(j, i));
+        vh[i * n + j] = host::conjugate(solver.matrixV()(j, i));
       }
     }
     return solver.info() == Eigen::Success;

@@ -1,10 +1,31 @@
 // The rules are those of Murray, "Differentiation of the Cholesky decomposition", 2016.
 
-#include "ops/linalg/support.hpp"
+#include "ops/linalg/banded.hpp"
 
 namespace cotan {
 namespace detail {
 namespace {
+
+// The reverse rule. By halves it takes two fifths of the arithmetic that it takes in one piece.
+Tensor pulled_back(In l, In gl) {
+  constexpr int64_t kLargestWhole = 128;
+  const int64_t n = rows_of(l), k = (n + 15) / 16 * 8;
+  if (n <= kLargestWhole || l.device() != Device::cpu()) {
+    const Tensor l_adjoint = adjoint(l);
+    const Tensor middle = lower_half_matmul(l_adjoint, gl, kLower);
+    return hermitian_part(
+        divide_left(l_adjoint, Triangle::upper, divide_right(middle, l, Triangle::lower)));
+  }
+  const auto top = [&](In x) { return first_columns(first_rows(x, k), k); };
+  const auto below = [&](In x) { return first_columns(slice_along(x, -2, k, n), k); };
+  const auto corner = [&](In x) { return slice_along(slice_along(x, -2, k, n), -1, k, n); };
+  const Tensor g22 = pulled_back(corner(l), corner(gl));
+  const Tensor g12 = divide_left(adjoint(top(l)), Triangle::upper,
+                                 0.5 * adjoint(below(gl)) - matmul(adjoint(below(l)), g22));
+  const Tensor g11 =
+      pulled_back(top(l), top(gl) - 2.0 * banded_matmul(g12, below(l), {.kept = kLower}));
+  return concatenate({concatenate({g11, g12}, -1), concatenate({adjoint(g12), g22}, -1)}, -2);
+}
 
 class Cholesky final : public KernelOp {
  public:
@@ -24,14 +45,10 @@ class Cholesky final : public KernelOp {
     In l = site.y[0];
     const Tensor whitened = divide_right(divide_left(l, Triangle::lower, hermitian_part(dx[0])),
                                          adjoint(l), Triangle::upper);
-    return just(matmul(l, lower_half(whitened)));
+    return just(banded_matmul(l, lower_half(whitened)));
   }
   TensorList vjp(const Site& site, Inputs dy) const override {
-    In l = site.y[0];
-    const Tensor l_adjoint = adjoint(l);
-    const Tensor middle = lower_half(matmul(l_adjoint, tril(dy[0])));
-    return just(hermitian_part(
-        divide_right(divide_left(l_adjoint, Triangle::upper, middle), l, Triangle::lower)));
+    return just(pulled_back(site.y[0], dy[0]));
   }
   Saves saves(std::span<const Spec* const> /*active*/) const override { return {.results = true}; }
 };

@@ -16,12 +16,12 @@ LuFactors factors_in(Inputs x) { return {x[1], x[2], x[3]}; }
 Tensor pairing(In a, In b) { return sum(chain(a, b), {-2, -1}); }
 constexpr Saves kOperandsOnly{Saves::kAll, false};
 
-Tensor sign_of(const LuFactors& factors) {
-  return factors.parity * prod(sign(diagonal(factors.packed)), -1);
+// The sign of the determinant, and the log of its modulus.
+TensorList polar_form(const LuFactors& factors) {
+  const Tensor pivots = contiguous(diagonal(factors.packed));
+  return {factors.parity * prod(sign(pivots), -1), sum(log(abs(pivots)), -1)};
 }
-Tensor log_modulus_of(const LuFactors& factors) {
-  return sum(log(abs(diagonal(factors.packed))), -1);
-}
+Tensor sign_of(const LuFactors& factors) { return polar_form(factors)[0]; }
 
 // Neither overflowed, nor so small that digits are lost.
 Tensor in_normal_range(In x) {
@@ -34,8 +34,9 @@ Tensor in_normal_range(In x) {
 Tensor determinant_of(const LuFactors& factors) {
   const Tensor product = factors.parity * prod(diagonal(factors.packed), -1);
   const Tensor sound = in_normal_range(product);
-  return all(sound) ? product
-                    : where(sound, product, sign_of(factors) * exp(log_modulus_of(factors)));
+  if (all(sound)) return product;
+  const TensorList parts = polar_form(factors);
+  return where(sound, product, parts[0] * exp(parts[1]));
 }
 
 // Cofactors of a = u s vh are those of s, turned back (Stewart, "On the adjugate matrix", 1998).
@@ -102,7 +103,7 @@ class Cofactors final : public Op {
   Specs infer(Inputs x, const Attrs& /*attrs*/) const override { return {spec(x[0])}; }
   TensorList evaluate(Inputs x, const Attrs& /*attrs*/) const override {
     const Tensor det = as_matrix(determinant_of(factors_in(x)));
-    const Tensor by_inverse = det * matrix_transpose(invert_factored(x[0], factors_in(x)));
+    const Tensor by_inverse = det * conj(invert_factored(x[0], factors_in(x), true));
     const Tensor sound = in_normal_range(det) & all(isfinite(by_inverse), {-2, -1}, kKeep);
     if (all(sound)) return just(by_inverse);
     const SingularBasis basis(x[0]);
@@ -146,11 +147,11 @@ class LogDeterminant final : public Op {
     return {per_matrix(x[0], {}), per_matrix(x[0], {}, real_dtype(x[0].dtype()))};
   }
   TensorList evaluate(Inputs x, const Attrs& /*attrs*/) const override {
-    return {sign_of(factors_in(x)), log_modulus_of(factors_in(x))};
+    return polar_form(factors_in(x));
   }
   TensorList jvp(const Site& site, Inputs dx) const override {
     const Tensor change =
-        pairing(matrix_transpose(invert_factored(site.x[0], factors_in(site.x))), dx[0]);
+        pairing(conj(invert_factored(site.x[0], factors_in(site.x), true)), dx[0]);
     return {
         is_complex(change.dtype()) ? chain(make_complex(0.0, imag(change)), site.y[0]) : Tensor(),
         real(change)};
@@ -160,8 +161,7 @@ class LogDeterminant final : public Op {
     if (dy[0].defined() && is_complex(dy[0].dtype()))
       weight = make_complex(or_zeros(dy[1], spec(site.y[1])), imag(dy[0] * conj(site.y[0])));
     if (!weight.defined()) return {};
-    return just(matrix_transpose(
-        chain(as_matrix(weight), conj(invert_factored(site.x[0], factors_in(site.x))))));
+    return just(chain(as_matrix(weight), invert_factored(site.x[0], factors_in(site.x), true)));
   }
 };
 constinit const LogDeterminant slogdet_op(

@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "ops/linalg/banded.hpp"
 #include "ops/linalg/degeneracy.hpp"
 
 namespace cotan {
@@ -39,14 +40,14 @@ class HermitianEigen final : public KernelOp {
     const Gaps gaps(w, columns_of(v), site.attrs.real);
     Tensor left = dy[0].defined() ? v * as_row(dy[0]) : Tensor();
     if (dy[1].defined()) {
-      Tensor inside =
-          matmul(adjoint(v), unused_at(dy[1], as_row(gaps.unless_broadened(gaps.tied())), kTie));
+      Tensor inside = banded_matmul(
+          adjoint(v), unused_at(dy[1], as_row(gaps.unless_broadened(gaps.tied())), kTie));
       if (is_complex(v.dtype()))
         inside = phase_unused(inside, imag(diagonal(inside)),
                               {dy[1], dy[0].defined() ? dy[0] * w : Tensor()}, name);
-      accumulate(left, matmul(v, skew_part(inside) * gaps.inverse()));
+      accumulate(left, banded_matmul(v, skew_part(inside) * gaps.inverse()));
     }
-    return just(first_order_only(hermitian_part(matmul(left, adjoint(v))), w, any(gaps.tied(), -1),
+    return just(first_order_only(hermitian_matmul(left, adjoint(v)), w, any(gaps.tied(), -1),
                                  kHigherOrder));
   }
   Saves saves(std::span<const Spec* const> /*active*/) const override { return {.results = true}; }

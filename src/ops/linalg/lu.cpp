@@ -1,6 +1,7 @@
 // LU factorisation. The factors of a are computed once, as constants. The ops that use them take a
 // as well, and their rules give the derivative by a.
 
+#include "ops/linalg/banded.hpp"
 #include "ops/linalg/degeneracy.hpp"
 
 namespace cotan {
@@ -92,8 +93,8 @@ class Unpack final : public Op {
     const Tensor da = rows_in_order(dx[0], site.x[2]);
     const Tensor reduced = divide_left(f.l1, Triangle::unit_lower, first_rows(da, f.k));
     const Tensor shear = tril(divide_right(first_columns(reduced, f.k), f.u1, Triangle::upper), -1);
-    const Tensor du = triu(reduced - matmul(shear, f.u));
-    Tensor dl = matmul(f.l1, shear);
+    const Tensor du = triu(reduced - banded_matmul(shear, f.u));
+    Tensor dl = banded_matmul(f.l1, shear);
     if (f.m > f.k)
       dl = concatenate({dl, divide_right(slice_along(da, -2, f.k, f.m) - matmul(f.l2, du), f.u1,
                                          Triangle::upper)},
@@ -103,7 +104,7 @@ class Unpack final : public Op {
   }
   TensorList vjp(const Site& site, Inputs dy) const override {
     const Blocks f(site);
-    Tensor gl = tril(or_zeros(dy[0], spec(f.l)), -1), gu = triu(or_zeros(dy[1], spec(f.u)));
+    Tensor gl = dy[0], gu = triu(or_zeros(dy[1], spec(f.u)));
     if (f.broken.defined()) {
       constexpr std::string_view kMessage =
           "lu: the result uses factors past a zero pivot, which have no derivative; det and "
@@ -114,12 +115,16 @@ class Unpack final : public Op {
     const Tensor u1_adjoint = adjoint(f.u1);
     Tensor below;
     if (f.m > f.k) {
+      gl = or_zeros(gl, spec(f.l));
       below = divide_right(slice_along(gl, -2, f.k, f.m), u1_adjoint, Triangle::lower);
       gu = gu - triu(matmul(adjoint(f.l2), below));
     }
-    const Tensor shear =
-        tril(matmul(adjoint(f.l1), first_rows(gl, f.k)) - matmul(gu, adjoint(f.u)), -1);
-    const Tensor reduced = gu + pad_along(divide_right(shear, u1_adjoint, Triangle::lower), -1, 0,
+    Tensor shear = banded_matmul(gu, adjoint(f.u), {.kept = kStrictlyLower});
+    if (gl.defined()) {
+      shear = shear - banded_matmul(adjoint(f.l1), first_rows(gl, f.k),
+                                    {.b = kStrictlyLower, .kept = kStrictlyLower});
+    }
+    const Tensor reduced = gu - pad_along(divide_right(shear, u1_adjoint, Triangle::lower), -1, 0,
                                           columns_of(f.u) - f.k);
     const Tensor top = divide_left(adjoint(f.l1), Triangle::unit_upper, reduced);
     return just(rows_in_order(below.defined() ? concatenate({top, below}, -2) : top,

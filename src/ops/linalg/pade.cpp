@@ -9,6 +9,9 @@
 #include <cmath>
 #include <limits>
 
+#include "devices/shortcuts.hpp"
+#include "ir/pade.hpp"
+
 namespace cotan::detail {
 namespace {
 
@@ -21,8 +24,12 @@ using PerMatrix = std::vector<double>;
 Tensor product_entry(const Jet& a, const Jet& b, std::size_t set) {
   Tensor total;
   for (std::size_t part = 0; part <= set; ++part) {
-    if ((part & set) == part && a[part].defined() && b[set ^ part].defined())
-      accumulate(total, matmul(a[part], b[set ^ part]));
+    if ((part & set) != part || !a[part].defined() || !b[set ^ part].defined()) continue;
+    if (total.defined()) {
+      find_backend(total.device(), total.dtype())->gemm(a[part], b[set ^ part], total, 1, 1);
+    } else {
+      total = matmul(a[part], b[set ^ part]);
+    }
   }
   return total;
 }
@@ -58,49 +65,32 @@ class Scaling {
   Scaling(const Jet& a, int order, PerMatrix norms)
       : a_(a[0]),
         order_(order),
-        roundoff_(epsilon(a_.dtype()) / 2),
         norms_{std::move(norms)},
+        pade(Pade::kDegrees[0], order, epsilon(a_.dtype())),
         squarings(norms_[0].size(), 0) {
     powers.push_back(a);
-    for (const int candidate : {3, 5, 7, 9, 13}) {
-      degree = candidate;
+    for (const int degree : Pade::kDegrees) {
+      pade = Pade(degree, order, epsilon(a_.dtype()));
       if (degree <= 7) {
         powers.push_back(degree == 3 ? product(a, a) : product(powers.back(), powers[1]));
         norms_.push_back(one_norms(powers.back()[0]));
       }
-      // Beyond 4.25 the denominator loses more than another squaring does.
-      const double limit = std::min(reach(), 4.25);
-      const bool is_last = degree == 13 || limit > 3.5;
       for (std::size_t i = 0; i < squarings.size(); ++i)
-        squarings[i] = std::max(0.0, std::ceil(std::log2(effective_norm(i) / limit)));
-      if (!is_last && most_squarings() > 0) continue;
+        squarings[i] = std::max(0.0, std::ceil(std::log2(effective_norm(i) / pade.reach)));
+      if (!pade.is_last() && most_squarings() > 0) continue;
       guard_against_cancellation();
-      if (is_last || most_squarings() == 0) break;
+      if (pade.is_last() || most_squarings() == 0) break;
     }
   }
 
   double most_squarings() const { return std::ranges::max(squarings); }
 
  private:
-  // log2 of the first coefficient of the backward error, m!² / ((2m)! (2m + 1)!).
-  double log_error_coefficient() const {
-    double total = -std::log2(2 * degree + 1);
-    for (int i = degree + 1; i <= 2 * degree; ++i) total -= 2 * std::log2(i);
-    return total;
-  }
-
-  // The norm up to which the backward error is below the roundoff. The first term of the error
-  // gives the papers' tables of θ and ℓ to 2%, and serves any precision and order.
-  double reach() const {
-    const double log_terms = order_ * std::log2(2 * degree + 1);
-    return 0.97 *
-           std::exp2((std::log2(roundoff_) - log_error_coefficient() - log_terms) / (2 * degree));
-  }
-
   // A bound on ‖a^p‖^(1/p) for the powers in the error, which for a matrix far from normal is much
   // less than its norm. In a derivative, directions split those powers into order + 1 runs, each of
   // which may be odd, so only a² helps.
   double effective_norm(std::size_t i) const {
+    const int degree = pade.degree;
     const double n1 = norms_[0][i], d2 = std::min(n1, std::sqrt(norms_[1][i]));
     if (order_ > 0)
       return d2 == n1 || order_ + 1 >= 2 * degree
@@ -119,8 +109,7 @@ class Scaling {
   void guard_against_cancellation() {
     const auto needed = [&](std::size_t i, double shrinkage) {
       return std::ceil(std::log2(norms_[0][i]) +
-                       (std::log2(shrinkage) + log_error_coefficient() - std::log2(roundoff_)) /
-                           (2 * degree));
+                       (std::log2(shrinkage) + pade.log_error) / (2 * pade.degree));
     };
     bool may_matter = false;
     for (std::size_t i = 0; i < squarings.size(); ++i) may_matter |= needed(i, 1) > squarings[i];
@@ -129,7 +118,7 @@ class Scaling {
     const Tensor unit =
         sizes / maximum(as_factors(norms_[0], sizes), std::numeric_limits<double>::min());
     Tensor column_sums = sum(unit, -2, {.keepdims = true});
-    for (int power = 0; power < 2 * degree; ++power) column_sums = matmul(column_sums, unit);
+    for (int power = 0; power < 2 * pade.degree; ++power) column_sums = matmul(column_sums, unit);
     const PerMatrix shrinkage = max(column_sums, -1).to_vector();
     for (std::size_t i = 0; i < squarings.size(); ++i)
       squarings[i] = std::max(squarings[i], needed(i, shrinkage[i]));
@@ -137,11 +126,10 @@ class Scaling {
 
   Tensor a_;
   int order_;
-  double roundoff_;
   std::vector<PerMatrix> norms_;  // of `powers`
 
  public:
-  int degree = 0;
+  Pade pade;
   PerMatrix squarings;
   std::vector<Jet> powers;  // a, a², a⁴, a⁶, as far as the degree needs
 };
@@ -167,17 +155,17 @@ void scale_down(Scaling& scaling) {
   }
 }
 
-Jet approximant(const std::vector<Jet>& powers, int degree) {
-  int64_t coefficients[14];
-  coefficients[degree] = 1;
-  for (int j = degree; j > 0; --j)
-    coefficients[j - 1] = coefficients[j] * j * (2 * degree - j + 1) / (degree - j + 1);
+Jet approximant(std::vector<Jet> powers, const Pade& pade) {
+  const auto& coefficients = pade.coefficients;
+  if (pade.degree == 9) powers.push_back(product(powers[2], powers[2]));
+  const int known = length(powers) - 1;
 
   // The sum of coefficients[first + 2 i] a^(2 i), with a⁶ taken out of the terms past it.
   const auto even_polynomial = [&](int first) {
     Jet total, high;
-    for (int i = 1; first + 2 * i <= degree; ++i)
-      add_multiple(i <= 3 ? total : high, coefficients[first + 2 * i], powers[i <= 3 ? i : i - 3]);
+    for (int i = 1; first + 2 * i <= pade.degree; ++i)
+      add_multiple(i <= known ? total : high, coefficients[first + 2 * i],
+                   powers[i <= known ? i : i - 3]);
     if (!high.empty()) add_multiple(total, 1.0, product(powers[3], high));
     accumulate(total[0], coefficients[first] *
                              eye(columns_of(total[0]), total[0].dtype(), total[0].device()));
@@ -219,23 +207,55 @@ Jet square_back(Jet result, In a, const Scaling& scaling) {
   return result;
 }
 
-}  // namespace
-
-Tensor exponential_derivative(In a, Inputs directions) {
-  if (a.size() == 0) return a;
+Tensor by_tensor_ops(In a, Inputs directions) {
   PerMatrix norms = one_norms(a);
   if (std::ranges::max(norms) == INFINITY) {
     const Tensor finite = isfinite(as_factors(norms, a));
-    return where(finite, exponential_derivative(where(finite, a, 0.0), directions), NAN);
+    return where(finite, by_tensor_ops(where(finite, a, 0.0), directions), NAN);
   }
   Jet jet(std::size_t{1} << directions.size(), Tensor());
   jet[0] = a;
   for (std::size_t i = 0; i < directions.size(); ++i) jet[std::size_t{1} << i] = directions[i];
 
   Scaling scaling(jet, length(directions), std::move(norms));
-  if (scaling.most_squarings() == 0) return approximant(scaling.powers, scaling.degree).back();
+  if (scaling.most_squarings() == 0)
+    return approximant(std::move(scaling.powers), scaling.pade).back();
   scale_down(scaling);
-  return square_back(approximant(scaling.powers, scaling.degree), a, scaling).back();
+  return square_back(approximant(std::move(scaling.powers), scaling.pade), a, scaling).back();
+}
+
+// Does the matrices that a device's kernel has declined, in its result.
+void complete(In result, In declined, In a, Inputs directions) {
+  std::vector<int64_t> positions;
+  const std::vector<int64_t> marks = declined.to_vector<int64_t>();
+  for (int64_t i = 0; i < std::ssize(marks); ++i) {
+    if (marks[i] != 0) positions.push_back(i);
+  }
+  const int64_t n = rows_of(a);
+  const Tensor chosen =
+      broadcast_to(as_matrix(from_vector(positions).to(a.device())), {std::ssize(positions), n, n});
+  const auto stacked = [&](In x) { return reshape(x, {-1, n, n}); };
+  TensorList own_directions;
+  for (In direction : directions)
+    own_directions.push_back(gather_along(stacked(direction), chosen, 0));
+  find_backend(a.device(), a.dtype())
+      ->scatter(ScatterMode::set, stacked(result), chosen,
+                by_tensor_ops(gather_along(stacked(a), chosen, 0), own_directions), 0);
+}
+
+}  // namespace
+
+Tensor exponential_derivative(In a, Inputs directions) {
+  if (a.size() == 0) return a;
+  const MatrixShortcuts* shortcuts = find_shortcuts(a.device(), a.dtype());
+  if (shortcuts == nullptr || directions.size() > 1 ||
+      rows_of(a) > shortcuts->largest_exponential())
+    return by_tensor_ops(a, directions);
+  Tensor result = allocate(spec(a));
+  const Tensor declined = allocate(per_matrix(a, {}, DType::boolean));
+  if (shortcuts->exponential(a, directions.empty() ? Tensor() : directions[0], result, declined))
+    complete(result, declined, a, directions);
+  return result;
 }
 
 }  // namespace cotan::detail

@@ -2,6 +2,7 @@
 // the lower triangle of q^H da r1⁻¹, since the rest of that, dr r1⁻¹, is upper with a real
 // diagonal.
 
+#include "ops/linalg/banded.hpp"
 #include "ops/linalg/degeneracy.hpp"
 
 namespace cotan {
@@ -60,11 +61,12 @@ class Orthogonalize final : public KernelOp {
       gr = unused_at(gr, pivots.undefined_in_r(r), kMessage);
     }
     const Tensor inside = matmul(adjoint(q), gq);
-    const Tensor rotation = 2.0 * lower_half(skew_part(inside - matmul(gr, adjoint(r))));
-    const Tensor scaled =
-        rows_of(q) == columns_of(q) ? matmul(q, rotation) : gq + matmul(q, rotation - inside);
-    return just(matmul(q, gr) + pad_along(divide_right(scaled, adjoint(pivots.r1), Triangle::lower),
-                                          -1, 0, columns_of(r) - columns_of(q)));
+    const Tensor rotation = 2.0 * lower_half(skew_part(inside - banded_matmul(gr, adjoint(r))));
+    const Tensor scaled = rows_of(q) == columns_of(q) ? banded_matmul(q, rotation)
+                                                      : gq + matmul(q, rotation - inside);
+    return just(banded_matmul(q, gr) +
+                pad_along(divide_right(scaled, adjoint(pivots.r1), Triangle::lower), -1, 0,
+                          columns_of(r) - columns_of(q)));
   }
   Saves saves(std::span<const Spec* const> /*active*/) const override { return {.results = true}; }
 };

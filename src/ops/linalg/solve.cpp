@@ -46,18 +46,19 @@ class Solve final : public KernelOp {
 constinit const Solve solve_op(
     {.name = "solve", .family = Primitive::lu, .dtypes = kInexact, .defies_differences = true});
 
-// Operands: a, and its packed factors and row order.
+// Operands: a, and its packed factors and row order. mode: whether it inverts a^H.
 class Inverse final : public KernelOp {
  public:
   using KernelOp::KernelOp;
   Specs infer(Inputs x, const Attrs& /*attrs*/) const override { return {spec(x[0])}; }
-  void lower(const Backend& device, Inputs x, Inputs y, const Attrs& /*attrs*/) const override {
-    device.lu_solve(x[1], x[2], {}, false, y[0]);
+  void lower(const Backend& device, Inputs x, Inputs y, const Attrs& attrs) const override {
+    device.lu_solve(x[1], x[2], {}, attrs.mode != 0, y[0]);
   }
   TensorList jvp(const Site& site, Inputs dx) const override {
-    return just(-matmul3(site.y[0], dx[0], site.y[0]));
+    return just(-matmul3(site.y[0], site.attrs.mode != 0 ? adjoint(dx[0]) : dx[0], site.y[0]));
   }
   TensorList vjp(const Site& site, Inputs dy) const override {
+    if (site.attrs.mode != 0) return just(-matmul3(site.y[0], adjoint(dy[0]), site.y[0]));
     const Tensor y_adjoint = adjoint(site.y[0]);
     return just(-matmul3(y_adjoint, dy[0], y_adjoint));
   }
@@ -79,8 +80,8 @@ Tensor solve_factored(In a, const LuFactors& factors, In b) {
                         with_batch(factors.rows, 1, batch), with_batch(b, 2, batch)});
 }
 
-Tensor invert_factored(In a, const LuFactors& factors) {
-  return run(inverse_op, Borrowed(a, factors.packed, factors.rows));
+Tensor invert_factored(In a, const LuFactors& factors, bool of_adjoint) {
+  return run(inverse_op, Borrowed(a, factors.packed, factors.rows), {.mode = of_adjoint ? 1 : 0});
 }
 
 }  // namespace detail

@@ -49,7 +49,7 @@ LuFactors factor_lu(In a);
 LuFactors factor_regular_lu(In a);
 // These reuse the factors, and are differentiable by a. Singular matrices give inf or NaN.
 Tensor solve_factored(In a, const LuFactors& factors, In b);
-Tensor invert_factored(In a, const LuFactors& factors);
+Tensor invert_factored(In a, const LuFactors& factors, bool of_adjoint = false);
 
 enum class Triangle : std::uint8_t { lower, upper, unit_lower, unit_upper };
 /// a⁻¹ b and b a⁻¹, for pivots that are known not to be zero.

@@ -6,6 +6,7 @@
 
 #include <cmath>
 
+#include "ops/linalg/banded.hpp"
 #include "ops/linalg/degeneracy.hpp"
 
 namespace cotan {
@@ -40,7 +41,7 @@ struct Sides {
   Tensor over_sums() const { return gaps.inverse_of(as_row(s) + as_column(s)); }
   // The part of x outside the basis, over the singular values; `inside` is basis^H x.
   Tensor outside(In x, In basis, In inside) const {
-    return (x - matmul(basis, inside)) * gaps.inverse_of(as_row(s));
+    return (x - banded_matmul(basis, inside)) * gaps.inverse_of(as_row(s));
   }
 
   Tensor s, u, v;
@@ -87,8 +88,9 @@ class SingularValues final : public KernelOp {
   TensorList vjp(const Site& site, Inputs dy) const override {
     if (site.y[0].size() == 0) return {};
     const Sides f(site);
-    const Tensor ga = dy[1].defined() || dy[2].defined() ? with_vectors(f, dy)
-                                                         : matmul(f.u * as_row(dy[0]), site.y[2]);
+    const Tensor ga = dy[1].defined() || dy[2].defined()
+                          ? with_vectors(f, dy)
+                          : banded_matmul(f.u * as_row(dy[0]), site.y[2]);
     return just(first_order_only(ga, f.s, f.degenerate(), kHigherOrder));
   }
   Saves saves(std::span<const Spec* const> /*active*/) const override { return {.results = true}; }
@@ -98,8 +100,8 @@ class SingularValues final : public KernelOp {
     const Tensor gu = unused_at(dy[1], f.lost_in_u(), kTie);
     const Tensor gv = dy[2].defined() ? unused_at(adjoint(dy[2]), f.lost_in_v(), kTie) : Tensor();
     const Spec square = per_matrix(f.u, {columns_of(f.u), columns_of(f.u)});
-    const Tensor in_u = gu.defined() ? matmul(adjoint(f.u), gu) : zeros_for(square);
-    const Tensor in_v = gv.defined() ? matmul(adjoint(f.v), gv) : zeros_for(square);
+    const Tensor in_u = gu.defined() ? banded_matmul(adjoint(f.u), gu) : zeros_for(square);
+    const Tensor in_v = gv.defined() ? banded_matmul(adjoint(f.v), gv) : zeros_for(square);
     Tensor both = in_u + in_v;
     if (f.complex)
       both = phase_unused(both, imag(diagonal(both)),
@@ -107,10 +109,10 @@ class SingularValues final : public KernelOp {
     Tensor middle = skew_part(both) * f.gaps.inverse() + skew_part(in_u - in_v) * f.over_sums();
     if (dy[0].defined()) middle = middle + diag_embed(dy[0]);
 
-    Tensor left = matmul(f.u, middle);
+    Tensor left = banded_matmul(f.u, middle);
     if (f.tall && gu.defined()) left = left + f.outside(gu, f.u, in_u);
     const Tensor ga = matmul(left, adjoint(f.v));
-    return f.wide && gv.defined() ? ga + matmul(f.u, adjoint(f.outside(gv, f.v, in_v))) : ga;
+    return f.wide && gv.defined() ? ga + banded_matmul(f.u, adjoint(f.outside(gv, f.v, in_v))) : ga;
   }
 };
 constinit const SingularValues svd_op({.name = "svd",

@@ -1,10 +1,65 @@
-// Triangular systems. Every variant is a x = b, with transposes as views.
+// Products of triangles, and triangular systems. Every system is a x = b, with transposes as views.
 
-#include "ops/linalg/support.hpp"
+#include "devices/shortcuts.hpp"
+#include "ops/linalg/banded.hpp"
 
 namespace cotan {
 namespace detail {
 namespace {
+
+Tensor in_band(In x, Band band) {
+  const Tensor below = band.highest == kWhole.highest ? x : tril(x, band.highest);
+  return band.lowest == kWhole.lowest ? below : triu(below, band.lowest);
+}
+
+// Smaller products are better left to fusion, or to the kernels for batches.
+bool has_shortcut(In a, In b) {
+  return std::min({rows_of(a), columns_of(a), columns_of(b)}) >= 32 &&
+         find_shortcuts(a.device(), a.dtype()) != nullptr;
+}
+
+// starts and steps: the lowest and highest diagonals of the Bands. mode: whether it has a shortcut.
+class BandedMatmul final : public Op {
+ public:
+  using Op::Op;
+  Meaning meaning(const Attrs& attrs) const override {
+    return {attrs.mode != 0 ? Meaning::Kind::opaque : Meaning::Kind::formula};
+  }
+  Specs infer(Inputs x, const Attrs& /*attrs*/) const override {
+    return {per_matrix(x[0], {rows_of(x[0]), columns_of(x[1])})};
+  }
+  TensorList evaluate(Inputs x, const Attrs& attrs) const override {
+    const auto [a, b, kept] = bands_in(attrs);
+    if (attrs.mode == 0) return just(in_band(matmul(in_band(x[0], a), in_band(x[1], b)), kept));
+    Tensor out = allocate(infer(x, attrs)[0]);
+    find_shortcuts(out.device(), out.dtype())->banded_gemm(x[0], a, x[1], b, kept, out);
+    return just(std::move(out));
+  }
+  TensorList jvp(const Site& site, Inputs dx) const override {
+    return just(
+        plus(dx[0].defined() ? run(*this, Borrowed(dx[0], site.x[1]), site.attrs) : Tensor(),
+             dx[1].defined() ? run(*this, Borrowed(site.x[0], dx[1]), site.attrs) : Tensor()));
+  }
+  TensorList vjp(const Site& site, Inputs dy) const override {
+    const auto [a, b, kept] = bands_in(site.attrs);
+    return {site.needs(0) ? banded_matmul(dy[0], adjoint(site.x[1]), {kept, b.transposed(), a})
+                          : Tensor(),
+            site.needs(1) ? banded_matmul(adjoint(site.x[0]), dy[0], {a.transposed(), kept, b})
+                          : Tensor()};
+  }
+  Saves saves(std::span<const Spec* const> active) const override {
+    return {(active[0] != nullptr ? 0b10U : 0U) | (active[1] != nullptr ? 0b01U : 0U)};
+  }
+
+ private:
+  static Bands bands_in(const Attrs& attrs) {
+    const auto band = [&](int i) { return Band{attrs.starts[i], attrs.steps[i]}; };
+    return {band(0), band(1), band(2)};
+  }
+};
+constinit const BandedMatmul banded_op({.name = "banded_matmul",
+                                        .family = Primitive::gemm,
+                                        .dtypes = kInexact});
 
 bool is_lower(Triangle triangle) {
   return triangle == Triangle::lower || triangle == Triangle::unit_lower;
@@ -51,12 +106,14 @@ class TriangularSolve final : public KernelOp {
   }
   TensorList jvp(const Site& site, Inputs dx) const override {
     const Tensor by_matrix =
-        dx[0].defined() ? -matmul(read_part(dx[0], site.attrs), site.y[0]) : Tensor();
+        dx[0].defined() ? -banded_matmul(dx[0], site.y[0], {.a = read_part(site.attrs)}) : Tensor();
     return just(divide_left(site.x[0], triangle_in(site.attrs), plus(by_matrix, dx[1])));
   }
   TensorList vjp(const Site& site, Inputs dy) const override {
     const Tensor gb = divide_left(adjoint(site.x[0]), mirrored(triangle_in(site.attrs)), dy[0]);
-    return {site.needs(0) ? read_part(matmul(-gb, adjoint(site.y[0])), site.attrs) : Tensor(), gb};
+    return {site.needs(0) ? banded_matmul(-gb, adjoint(site.y[0]), {.kept = read_part(site.attrs)})
+                          : Tensor(),
+            gb};
   }
   Saves saves(std::span<const Spec* const> active) const override {
     return {.operands = 0b01, .results = active[0] != nullptr};
@@ -69,9 +126,9 @@ class TriangularSolve final : public KernelOp {
 
  private:
   static Triangle triangle_in(const Attrs& attrs) { return static_cast<Triangle>(attrs.mode); }
-  static Tensor read_part(In a, const Attrs& attrs) {
+  static Band read_part(const Attrs& attrs) {
     const int skipped = is_unit(triangle_in(attrs)) ? 1 : 0;
-    return is_lower(triangle_in(attrs)) ? tril(a, -skipped) : triu(a, skipped);
+    return is_lower(triangle_in(attrs)) ? Band{.highest = -skipped} : Band{.lowest = skipped};
   }
 };
 constinit const TriangularSolve checked_op({.name = "solve_triangular",
@@ -84,7 +141,25 @@ constinit const TriangularSolve unchecked_op({.name = "substitute",
 
 }  // namespace
 
-constinit const OpList kTriangularOps = {&checked_op, &unchecked_op};
+constinit const OpList kTriangularOps = {&checked_op, &unchecked_op, &banded_op};
+
+Tensor banded_matmul(In a, In b, const Bands& bands) {
+  const auto [left, right, kept] = bands;
+  return run(banded_op, Borrowed(a, b),
+             {.mode = has_shortcut(a, b) ? 1 : 0,
+              .starts = {left.lowest, right.lowest, kept.lowest},
+              .steps = {left.highest, right.highest, kept.highest}});
+}
+
+Tensor lower_half_matmul(In a, In b, Band of_b) {
+  return lower_half(banded_matmul(a, b, {.b = of_b, .kept = has_shortcut(a, b) ? kLower : kWhole}));
+}
+
+Tensor hermitian_matmul(In a, In b) {
+  if (!has_shortcut(a, b)) return hermitian_part(matmul(a, b));
+  const Tensor half = lower_half_matmul(a, b);
+  return half + adjoint(half);
+}
 
 Tensor divide_left(In a, Triangle triangle, In b) { return unchecked_op(a, triangle, b); }
 
