@@ -190,8 +190,9 @@ TEST_P(TunedMatrices, BatchedSpectraMatchThePlainLoops) {
     Tensors odd = unstack(with_oddities(a));
     odd[4] = a(4);  // its null vectors would be arbitrary
     expect_as_one_by_one(eigh, stack(odd), 16.0 * n);
+    // LAPACK's SVD neglects entries of up to a hundred roundings. The residuals below are tighter.
     for (In x : {stack(odd), a(ellipsis, Slice(0, 3)), a(ellipsis, Slice(0, 3), Slice())})
-      expect_as_one_by_one(svd, x, 16.0 * n);
+      expect_as_one_by_one(svd, x, 100 + 16.0 * n);
 
     const Tensor graded = random({kCount, n, n}) * pow(10.0, -arange(n)).astype(dtype);
     for (In x : {random({2, kCount, n, n})(Slice(), Slice(1)), graded,

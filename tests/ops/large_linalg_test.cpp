@@ -52,7 +52,7 @@ TEST(LargeLinalg, AFewVectorsOfASpectrumHaveTheirDerivatives) {
       expect_derivatives(
           [&](In a) {
             const auto [w, v] = eigh(a);
-            return matmul(v(Slice(), kept) * w(kept), adjoint(v(Slice(), kept)));
+            return matmul(v(Slice(), kept) * square(w(kept)), adjoint(v(Slice(), kept)));
           },
           graded({43, 43}, dtype));
       for (const Shape& shape : {Shape{50, 37}, Shape{37, 50}}) {

@@ -36,6 +36,7 @@ Samples linalg_samples() {
       SAMPLE(both, ({4, 2}), all_of(lu(a))),
       SAMPLE(both, ({2, 4}), all_of(lu(a))),
       SAMPLE(both, ({3, 4}), all_of(lu(a, full_pivoting))),
+      SAMPLE(both, ({3, 3}, {3, 3}), grad([&](In x) { return real(sum(b * (lu(x).l + lu(x).u))); })(shifted(a))),
       SAMPLE(both, ({2, 3, 3}), cholesky(shifted(a / 2))),
       SAMPLE(both, ({3, 3}, {3, 3}), grad([&](In x) { return real(sum(b * cholesky(x))); })(definite(a))),
       SAMPLE(both, ({2, 3, 3}), all_of(qr(a))),

@@ -6,6 +6,9 @@
 
 namespace cotan::detail {
 
+/// With zeros elsewhere.
+Tensor in_band(In x, Band band);
+
 struct Bands {
   Band a = kWhole, b = kWhole, kept = kWhole;
 };

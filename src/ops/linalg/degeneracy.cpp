@@ -26,6 +26,28 @@ constinit const FirstOrderOnly first_order_op({.name = "first_order_only",
                                                .family = Primitive::copy,
                                                .dtypes = kInexact});
 
+// Operands: the cotangent that passes through, and a mask of its rank. starts: the lowest and
+// highest diagonal that matter. object: the message. As one op, it costs a compiled program only a
+// look at the mask, which is small and rarely set.
+class Unused final : public Op {
+ public:
+  using Op::Op;
+  Specs infer(Inputs x, const Attrs& /*attrs*/) const override { return {spec(x[0])}; }
+  TensorList evaluate(Inputs x, const Attrs& attrs) const override {
+    if (may_hold(x[1])) {
+      const Tensor used = in_band(x[1] & (x[0] != 0.0), {attrs.starts[0], attrs.starts[1]});
+      backend_of(*this, spec(x[0]))
+          .require_none(used, {}, {Failure::Kind::numeric, attrs.object_as<Message>().text});
+    }
+    return just(x[0]);
+  }
+  TensorList jvp(const Site& /*site*/, Inputs dx) const override { return just(dx[0]); }
+  TensorList vjp(const Site& /*site*/, Inputs dy) const override { return just(dy[0]); }
+  Saves saves(std::span<const Spec* const> /*active*/) const override { return {}; }
+};
+constinit const Unused unused_op(
+    {.name = "unused", .family = Primitive::map, .dtypes = kInexact, .checks_values = true});
+
 // The largest modulus in each matrix's part of x, as a constant with one axis of extent 1.
 Tensor largest_in(In x, int batch_rank) {
   return as_column(max(abs(stop_gradient(x)), as_axes(axis_range(batch_rank, rank(x)))));
@@ -33,7 +55,7 @@ Tensor largest_in(In x, int batch_rank) {
 
 }  // namespace
 
-constinit const OpList kDegeneracyOps = {&first_order_op};
+constinit const OpList kDegeneracyOps = {&first_order_op, &unused_op};
 
 bool may_hold(In mask) {
   return mask.size() > 0 &&
@@ -44,10 +66,11 @@ Tensor undefined_at(In tangent, In mask) {
   return may_hold(mask) ? where(mask, NAN, tangent) : tangent;
 }
 
-Tensor unused_at(In cotangent, In mask, std::string_view message) {
+Tensor unused_at(In cotangent, In mask, std::string_view message, Band band) {
   if (!cotangent.defined() || !may_hold(mask)) return cotangent;
-  return checked(cotangent, mask & (cotangent != 0.0), Failure::Kind::numeric,
-                 std::string(message));
+  return run(
+      unused_op, Borrowed(cotangent, mask),
+      {.starts = {band.lowest, band.highest}, .object = make_ref<Message>(std::string(message))});
 }
 
 Tensor first_order_only(In derivative, In source, In degenerate, std::string_view message) {

@@ -3,7 +3,7 @@
 // any of them. docs/derivatives.md states the conventions.
 #pragma once
 
-#include "ops/linalg/support.hpp"
+#include "ops/linalg/banded.hpp"
 
 namespace cotan::detail {
 
@@ -12,8 +12,9 @@ bool may_hold(In mask);
 
 /// The tangent, with NaN where the mask is true.
 Tensor undefined_at(In tangent, In mask);
-/// The cotangent, once it is known to be zero where the mask is true; else a NumericError.
-Tensor unused_at(In cotangent, In mask, std::string_view message);
+/// The cotangent, once it is known to be zero where the mask is true, within the band; else a
+/// NumericError. The mask has its rank.
+Tensor unused_at(In cotangent, In mask, std::string_view message, Band band = kWhole);
 /// A rule's result that is right at first order only in the matrices that `degenerate` marks:
 /// differentiating it again, as `source` moves, is undefined there.
 Tensor first_order_only(In derivative, In source, In degenerate, std::string_view message);

@@ -4,7 +4,6 @@
 
 #include <cmath>
 
-#include "ops/linalg/banded.hpp"
 #include "ops/linalg/degeneracy.hpp"
 
 namespace cotan {

@@ -1,7 +1,6 @@
 // LU factorisation. The factors of a are computed once, as constants. The ops that use them take a
 // as well, and their rules give the derivative by a.
 
-#include "ops/linalg/banded.hpp"
 #include "ops/linalg/degeneracy.hpp"
 
 namespace cotan {
@@ -109,8 +108,8 @@ class Unpack final : public Op {
       constexpr std::string_view kMessage =
           "lu: the result uses factors past a zero pivot, which have no derivative; det and "
           "low_rank have one at singular matrices";
-      gl = unused_at(gl, f.undefined_in_l(), kMessage);
-      gu = unused_at(gu, f.undefined_in_u(), kMessage);
+      gl = unused_at(gl, as_row(f.broken), kMessage, kStrictlyLower);
+      gu = unused_at(gu, as_column(f.broken), kMessage);
     }
     const Tensor u1_adjoint = adjoint(f.u1);
     Tensor below;

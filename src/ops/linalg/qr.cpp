@@ -2,7 +2,6 @@
 // the lower triangle of q^H da r1⁻¹, since the rest of that, dr r1⁻¹, is upper with a real
 // diagonal.
 
-#include "ops/linalg/banded.hpp"
 #include "ops/linalg/degeneracy.hpp"
 
 namespace cotan {
@@ -58,7 +57,7 @@ class Orthogonalize final : public KernelOp {
           "qr: the result uses factors past a linearly dependent column, which have no derivative; "
           "low_rank and pinv take such matrices";
       gq = unused_at(gq, as_row(pivots.broken), kMessage);
-      gr = unused_at(gr, pivots.undefined_in_r(r), kMessage);
+      gr = unused_at(gr, as_column(pivots.broken), kMessage);
     }
     const Tensor inside = matmul(adjoint(q), gq);
     const Tensor rotation = 2.0 * lower_half(skew_part(inside - banded_matmul(gr, adjoint(r))));

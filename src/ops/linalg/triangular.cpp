@@ -7,11 +7,6 @@ namespace cotan {
 namespace detail {
 namespace {
 
-Tensor in_band(In x, Band band) {
-  const Tensor below = band.highest == kWhole.highest ? x : tril(x, band.highest);
-  return band.lowest == kWhole.lowest ? below : triu(below, band.lowest);
-}
-
 // Smaller products are better left to fusion, or to the kernels for batches.
 bool has_shortcut(In a, In b) {
   return std::min({rows_of(a), columns_of(a), columns_of(b)}) >= 32 &&
@@ -142,6 +137,11 @@ constinit const TriangularSolve unchecked_op({.name = "substitute",
 }  // namespace
 
 constinit const OpList kTriangularOps = {&checked_op, &unchecked_op, &banded_op};
+
+Tensor in_band(In x, Band band) {
+  const Tensor below = band.highest == kWhole.highest ? x : tril(x, band.highest);
+  return band.lowest == kWhole.lowest ? below : triu(below, band.lowest);
+}
 
 Tensor banded_matmul(In a, In b, const Bands& bands) {
   const auto [left, right, kept] = bands;

@@ -115,12 +115,10 @@ struct LaneAlgebra {
       sound = both(sound, is_safe(largest));
       if (const Flags<T> moves = best > own; any_lane<T>(moves)) {
         sign = choose(moves, negative(sign), sign);
-        row = own;
-        for (int64_t i = k + 1; i < m; ++i) {
-          row = row + one;
-          swap_where(best == row, top, a + i * n, n);
-          swap_where(best == row, rows + k, rows + i, 1);
-        }
+        int64_t j = 0;
+        for (; j + 4 <= n; j += 4) swap_with_row<4>(top + j, n, m - k, best - own);
+        for (; j < n; ++j) swap_with_row<1>(top + j, n, m - k, best - own);
+        swap_with_row<1>(rows + k, 1, m - k, best - own);
       }
       const Divisor pivot(top[k]);
       for (P* below = top + n; below != a + m * n; below += n) {
@@ -172,6 +170,26 @@ struct LaneAlgebra {
   }
 
  private:
+  /// Swaps the first row with the one that is `distance` below it.
+  template <int Columns, class Vectors>
+  HWY_INLINE static void swap_with_row(Vectors* x, int64_t stride, int64_t rows, Q distance) {
+    Vectors top[Columns];
+    HWY_UNROLL(4)
+    for (int j = 0; j < Columns; ++j) top[j] = x[j];
+    for (Vectors* row = x + stride; row != x + rows * stride; row += stride) {
+      distance = distance - reals<T>(1);
+      const Flags<T> swaps = distance == reals<T>(0);
+      HWY_UNROLL(4)
+      for (int j = 0; j < Columns; ++j) {
+        const Vectors entry = row[j];
+        row[j] = choose(swaps, top[j], entry);
+        top[j] = choose(swaps, entry, top[j]);
+      }
+    }
+    HWY_UNROLL(4)
+    for (int j = 0; j < Columns; ++j) x[j] = top[j];
+  }
+
   template <int Columns>
   HWY_INLINE static void multiply_columns(const P* a, const P* b, P* c, int64_t m, int64_t k,
                                           int64_t n, bool adds) {

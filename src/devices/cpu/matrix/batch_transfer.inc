@@ -8,11 +8,12 @@ namespace {
 /// The matrices that go through the lanes together. Spare lanes repeat the last one.
 struct Group {
   int64_t first, count;
+  bool has_next;  ///< a whole one
 };
 
 template <class T>
 Group group_at(int64_t first, int64_t last) {
-  return {first, std::min(kWidth<T>, last - first)};
+  return {first, std::min(kWidth<T>, last - first), last - first >= 2 * kWidth<T>};
 }
 
 /// Declines the matrices whose lanes are not sound.
@@ -186,6 +187,11 @@ class Mover {
       matrices[lane] = reinterpret_cast<R*>(at);
       if (lane + 1 < group.count) at += stack_.step;
     }
+    // The lanes jump about too much for the processor to foresee the next group.
+    constexpr int64_t kLine = 64, kFarthest = 8 << 10;
+    const int64_t bytes = group.has_next ? kWidth<T> * stack_.step : 0;
+    for (int64_t i = 0; bytes <= kFarthest && i < bytes; i += kLine)
+      __builtin_prefetch(at + stack_.step + i);
   }
 
   Stack stack_;
