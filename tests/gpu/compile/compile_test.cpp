@@ -135,6 +135,25 @@ TEST(GpuCompile, EveryFormOfLoop) {
   expect_to_compile(sources);
 }
 
+// A device that NVRTC does not know gets PTX, which is text.
+TEST(GpuCompile, DenseLoopsMoveWholePacksAndStayInRegisters) {
+  if (!compiler->identity().starts_with("nvrtc")) GTEST_SKIP() << "it reads NVIDIA's PTX";
+  const std::unique_ptr<Compiler> to_ptx = nvrtc_for(91);
+  const auto ptx_of = [&](const LoopKernel& kernel) {
+    const Source source = pass_source(kernel);
+    return to_ptx->compile(translation_unit(*to_ptx, {&source, 1}));
+  };
+  const Spec x{{1'000'001}, DType::f32}, both[] = {x, x};
+  const std::string map =
+      ptx_of(elementwise_kernel({.kind = Term::Kind::map, .fn = MapFn::add}, both, x));
+  const std::string sum = ptx_of(reduction_kernel(ReduceFn::sum, x, {0}));
+  EXPECT_NE(map.find("st.global.v4"), std::string::npos) << map;
+  for (const std::string& ptx : {map, sum}) {
+    EXPECT_NE(ptx.find("ld.global.v4"), std::string::npos) << ptx;
+    EXPECT_EQ(ptx.find(".local"), std::string::npos) << ptx;
+  }
+}
+
 TEST(GpuCompile, AnErrorHoldsTheCompilersLog) {
   const Source broken{"broken", "KERNEL(i64 n) { no_such_function(n); }"};
   try {
