@@ -10,6 +10,10 @@ struct Footprint {
   int64_t offset = 0;
   Dims strides;
   Dims low, high;  ///< the box in which the index is inside the shape
+
+  bool is_bounded(const Shape& extents) const {
+    return high != extents || low != Dims(low.size(), 0);
+  }
 };
 
 Footprint footprint_of(const Stream& stream, const Dims& tensor_strides, const Shape& extents);

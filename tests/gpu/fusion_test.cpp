@@ -79,6 +79,18 @@ TEST(GpuFusion, TakesComplexNumbersAndIntegers) {
   EXPECT_GT(check_on_gpu(f, {noise(1, {100, 90})}), 0);
 }
 
+TEST(GpuFusion, AKernelWithTooManyArgumentsRunsUnfused) {
+  const Function pairwise = [](Tensors x) {
+    for (std::size_t i = 0; i + 1 < x.size(); i += 2) x.push_back(x[i] + x[i + 1]);
+    return Tensors{x.back()};
+  };
+  for (const std::uint64_t count : {64, 128}) {
+    Tensors x;
+    for (std::uint64_t seed = 0; seed < count; ++seed) x.push_back(noise(seed, {3, 14, 15}));
+    EXPECT_EQ(check_on_gpu(pairwise, x), count == 64 ? 1 : 0);
+  }
+}
+
 TEST(GpuFusion, AMapAndItsSumReadMemoryOnceInPacks) {
   const auto f = compile([](In x) { return sum(sin(x) * x); });
   const Tensor x = on_gpu(noise(1, {16'000}).astype(DType::f32));

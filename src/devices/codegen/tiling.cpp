@@ -5,6 +5,7 @@
 
 #include "devices/codegen/generator.hpp"
 #include "devices/host/threads.hpp"
+#include "ir/footprint.hpp"
 
 namespace cotan::detail::codegen {
 namespace {
@@ -12,7 +13,7 @@ namespace {
 using host::entry;
 using Kind = Stream::Kind;
 
-int64_t divide_up(int64_t a, int64_t b) { return a > 0 ? (a + b - 1) / b : a / b; }
+int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
 }  // namespace
 
@@ -47,25 +48,19 @@ void Tiling::finish_reductions() const {
 
 Cursor Tiling::cursor_for(const Stream& stream, Inputs tensors) const {
   Cursor cursor{&stream, static_cast<int64_t>(item_size(stream.dtype))};
-  cursor.strides = cursor.low = Dims(extents.size(), 0);
-  cursor.high = extents;
   Dims strides(stream.shape.size(), 0);
   if (stream.kind != Kind::inside) {
     const Node& tensor = node(tensors[stream.tensor]);
     cursor.data = tensor.data;
     strides = stream.kind == Kind::read ? tensor.strides : row_major_strides(stream.shape);
   }
-  for (std::size_t k = 0; k < stream.index.size(); ++k) {
-    const auto [axis, start, step] = stream.index[k];
-    cursor.offset += start * strides[k] * cursor.item;
-    if (axis < 0) continue;
-    cursor.strides[axis] += step * strides[k] * cursor.item;
-    // Mirrored if need be, so that the coordinate rises from `first`.
-    const int64_t first = step > 0 ? start : stream.shape[k] - 1 - start, rise = std::abs(step);
-    cursor.low[axis] = std::max(cursor.low[axis], divide_up(-first, rise));
-    cursor.high[axis] = std::min(cursor.high[axis], divide_up(stream.shape[k] - first, rise));
-    cursor.bounded |= cursor.low[axis] != 0 || cursor.high[axis] != extents[axis];
-  }
+  Footprint place = footprint_of(stream, strides, extents);
+  for (int64_t& stride : place.strides) stride *= cursor.item;
+  cursor.bounded = place.is_bounded(extents);
+  cursor.offset = place.offset * cursor.item;
+  cursor.strides = std::move(place.strides);
+  cursor.low = std::move(place.low);
+  cursor.high = std::move(place.high);
   return cursor;
 }
 

@@ -65,7 +65,8 @@ LoopLayout::Cursor LoopLayout::cursor_for(const Stream& stream, Inputs tensors) 
                            ? node(tensors[stream.tensor]).strides
                        : stream.kind == Kind::inside ? Dims(stream.shape.size(), 0)
                                                      : row_major_strides(stream.shape);
-  return {footprint_of(stream, strides, extents_), has_tensor ? node(tensors[stream.tensor]).data : nullptr};
+  return {footprint_of(stream, strides, extents_),
+          has_tensor ? node(tensors[stream.tensor]).data : nullptr};
 }
 
 void LoopLayout::name_ports() {
@@ -74,8 +75,7 @@ void LoopLayout::name_ports() {
     int first = 0;
     while (!same_pattern(pass_.streams[first], pass_.streams[s])) ++first;
     port.pattern = first == s ? form.patterns++ : form.ports[first].pattern;
-    if (cursors_[s].high != extents_ || cursors_[s].low != Dims(extents_.size(), 0))
-      port.box = form.boxes++;
+    if (cursors_[s].is_bounded(extents_)) port.box = form.boxes++;
   }
 }
 
@@ -86,7 +86,8 @@ Dims LoopLayout::axes_by_speed() const {
   for (int s = 0; s < length(cursors_); ++s) {
     const Kind kind = pass_.streams[s].kind;
     int64_t weight = kind == Kind::write ? 2 : kind == Kind::read ? 1 : 0;
-    for (int k = 0; k < length(extents_); ++k) weight *= cursors_[s].strides[k] != 0 ? extents_[k] : 1;
+    for (int k = 0; k < length(extents_); ++k)
+      weight *= cursors_[s].strides[k] != 0 ? extents_[k] : 1;
     if (weight > heaviest) leader = &cursors_[s];
     heaviest = std::max(heaviest, weight);
   }
@@ -159,8 +160,9 @@ bool LoopLayout::can_pack(int stream, int width) const {
   const auto item = static_cast<int64_t>(item_size(pass_.streams[stream].dtype));
   return form.ports[stream].box < 0 && cursor.strides[0] == 1 &&
          (reinterpret_cast<std::intptr_t>(cursor.data) / item + cursor.offset) % width == 0 &&
-         std::all_of(cursor.strides.begin() + 1, cursor.strides.end(),
-                     [&](int64_t stride) { return stride % width == 0; });
+         std::all_of(
+             cursor.strides.begin() + 1, cursor.strides.end(),
+             [&](int64_t stride) { return stride % width == 0; });
 }
 
 void LoopLayout::specialise() {
@@ -217,9 +219,12 @@ void LoopLayout::redirect(int stream, const Tensor& partials) {
 }
 
 std::vector<int64_t> LoopLayout::table() const {
-  std::vector<int64_t> words{kept_,       terms_, chunk_, parts_, along_,
-                             reduces_innermost_ ? 1 : threads_ / along_, extents_[0]};
-  const auto append = [&](const Dims& list) { words.insert(words.end(), list.begin(), list.end()); };
+  std::vector<int64_t> words{kept_,      terms_, chunk_,
+                             parts_,     along_, reduces_innermost_ ? 1 : threads_ / along_,
+                             extents_[0]};
+  const auto append = [&](const Dims& list) {
+    words.insert(words.end(), list.begin(), list.end());
+  };
   for (int k = 0; k < form.axes; ++k) {
     const int64_t extent = k == 0 ? ceil_div(extents_[0], form.width) : extents_[k];
     append({extent, reciprocal_of(extent)});

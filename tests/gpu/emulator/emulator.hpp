@@ -13,7 +13,7 @@ namespace cotan::emulator {
 struct Options {
   int warp_size = 32;
   bool backwards = false;  ///< the order of threads and blocks
-  std::size_t memory_bytes = std::size_t{1} << 30;
+  std::size_t memory_bytes = std::size_t{1} << 28;
 };
 
 std::unique_ptr<detail::gpu::Driver> make_driver(const Options& options);
