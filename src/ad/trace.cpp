@@ -31,6 +31,12 @@ class TraceLevel final : public Level {
       : Level(Kind::trace, caller_name), arguments_(arguments) {}
 
   Trace record(FlatFunction f, const Specs& specs) {
+    // Unlike a C++ if, a traced cond runs both branches, so a recursion through it never ends.
+    constexpr int kMostOpenTraces = 256;
+    if (open_traces >= kMostOpenTraces) {
+      fail<TraceError>(caller, ": traced functions nest at most ", kMostOpenTraces,
+                       " deep; if this one calls itself, write it as a while_loop");
+    }
     struct Counter {
       Counter() { ++open_traces; }
       ~Counter() { --open_traces; }

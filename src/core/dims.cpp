@@ -22,6 +22,10 @@ namespace detail {
 int64_t element_count(const Shape& shape) {
   // So that a size in bytes, in any dtype, cannot overflow either.
   constexpr int64_t kMostElements = int64_t{1} << 56;
+  // Far above any use. Some work on axes is quadratic in their number, and some recurses.
+  constexpr std::size_t kMostAxes = 4096;
+  if (shape.size() > kMostAxes) [[unlikely]]
+    fail<ShapeError>("a tensor has at most ", kMostAxes, " axes, but this one has ", shape.size());
   int64_t count = 1;
   bool empty = false;
   for (const int64_t extent : shape) {

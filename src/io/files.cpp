@@ -39,7 +39,7 @@ void flush_folder(const fs::path& folder) {
 /// The file that a chain of links ends at, which need not exist yet.
 fs::path behind_links(fs::path path) {
   constexpr int kMostLinks = 40;
-  for (int links = 0; links < kMostLinks; ++links) {
+  for (int links = 0; links <= kMostLinks; ++links) {
     std::error_code not_a_link;
     const fs::path next = fs::read_symlink(path, not_a_link);
     if (not_a_link) return path;

@@ -12,6 +12,8 @@ namespace {
 
 constexpr int64_t kAbridgeAbove = 1000;
 constexpr int64_t kEdgeItems = 3;
+/// Cutting each axis is not enough where there are many short ones.
+constexpr int64_t kMostEntries = 10'000;
 constexpr std::size_t kLineWidth = 80;
 constexpr int kMultiprecisionDigits = 50;
 
@@ -67,6 +69,7 @@ class Layout {
     // The first pass finds the width of the columns.
     write(0, 0);
     out_.clear();
+    entries_ = 0;
     write(0, 0);
   }
   std::string result() && { return std::move(out_); }
@@ -77,13 +80,18 @@ class Layout {
       const std::string entry = writer_.at(offset);
       width_ = std::max(width_, entry.size());
       out_ += std::string(width_ - entry.size(), ' ') + entry;
+      ++entries_;
       return;
     }
     const int64_t extent = x_.shape[axis];
-    const bool abridged = element_count(x_.shape) > kAbridgeAbove && extent > 2 * kEdgeItems;
+    const bool abridged = x_.count > kAbridgeAbove && extent > 2 * kEdgeItems;
     out_ += '[';
     for (int64_t i = 0; i < extent; ++i) {
       if (i > 0) separate(axis);
+      if (entries_ == kMostEntries) {
+        out_ += "...";
+        break;
+      }
       if (abridged && i == kEdgeItems) {
         out_ += "...";
         separate(axis);
@@ -109,6 +117,7 @@ class Layout {
   const Node& x_;
   EntryWriter writer_;
   std::size_t width_ = 0;
+  int64_t entries_ = 0;
   std::string out_;
 };
 
