@@ -6,6 +6,7 @@
 #include <functional>
 #include <iosfwd>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 
@@ -59,11 +60,16 @@ struct Iteration {
 
 /// A tree like the start, whose leaves broadcast to the start's; or one number or Tensor for every
 /// leaf. The parts of a complex leaf are bounded apart, both by the same bound if that is real.
+/// A leaf that holds nothing, such as a field left out of the braces, bounds nothing.
 struct Bound {
   Bound() = default;
   template <detail::TreeOrNumber X>
-  Bound(const X& tree) : leaves(cotan::leaves<detail::AsTree<X>>(tree)) {}
+  Bound(const X& tree) : leaves(cotan::leaves<detail::AsTree<X>>(tree)) {
+    if constexpr (!std::is_same_v<detail::AsTree<X>, Tensor>)
+      detail::describe(tree, structure.emplace());
+  }
   Tensors leaves;
+  std::optional<detail::Structure> structure;  ///< none for one bound on every leaf
 };
 
 struct MinimizeOptions {
@@ -128,7 +134,7 @@ struct RawOptions {
 namespace cotan::detail {
 
 optim::Result<TensorList> minimize_leaves(FunctionRef<Tensor(const TensorList&)> f,
-                                          const TensorList& start,
+                                          const TensorList& start, const Structure& structure,
                                           const optim::MinimizeOptions& options);
 optim::LeastSquaresResult<TensorList> least_squares_leaves(
     FlatFunction residuals, const TensorList& start, const optim::LeastSquaresOptions& options);
@@ -171,8 +177,10 @@ template <class F, detail::TreeOrNumber X = Tensors>
   const auto of_leaves = [&](const detail::TensorList& x) -> Tensor {
     return f(detail::unflatten(tree, x));
   };
-  return detail::result_as(tree,
-                           detail::minimize_leaves(of_leaves, detail::flatten(tree), options));
+  detail::Structure structure;
+  detail::describe(tree, structure);
+  return detail::result_as(
+      tree, detail::minimize_leaves(of_leaves, detail::flatten(tree), structure, options));
 }
 
 /// A local minimum of the sum of |residuals(x)|², by Levenberg and Marquardt's method. The

@@ -18,13 +18,11 @@ Tensor packed_bound(const char* name, const optim::Bound& bound, double missing,
                     const Coordinates& coordinates) {
   const Tensors given = bound.leaves.empty() ? Tensors{missing} : bound.leaves;
   TensorList leaves = coordinates.like();
-  if (given.size() != 1 && given.size() != leaves.size())
-    fail<ShapeError>("minimize: ", name, " has ", given.size(), " leaves, but the start has ",
-                     leaves.size(), "; give a tree like the start, or one bound for all");
   for (std::size_t i = 0; i < leaves.size(); ++i) {
     Tensor& leaf = leaves[i];
     if (!is_inexact(leaf.dtype())) continue;
-    Tensor own = given[given.size() == 1 ? 0 : i].to(leaf.device());
+    Tensor own = given[given.size() == 1 ? 0 : i];
+    own = (own.defined() ? own : Tensor(missing)).to(leaf.device());
     if (is_complex(leaf.dtype()) && !is_complex(own.dtype())) {
       own = own.astype(real_dtype(leaf.dtype()));
       own = make_complex(own, own);

@@ -12,6 +12,17 @@ const auto rosenbrock = [](In x) {
 };
 const MinimizeOptions kNewton{.method = Method::trust_newton};
 
+TEST(Bounds, GoToTheLeavesThatTheyName) {
+  using Named = std::map<std::string, Tensor>;
+  const auto with = [](const MinimizeOptions& options) {
+    const auto f = [](const Named& p) { return square(p.at("a") + 1) + square(p.at("b") + 1); };
+    return ravel(minimize(f, Named{{"a", 1.0}, {"b", 1.0}}, options).x);
+  };
+  EXPECT_CLOSE(with({.lower = Named{{"a", Tensor()}, {"b", 0}}}), tensor({-1, 0}), 1e-7);
+  EXPECT_REFUSED(ShapeError, with({.lower = Named{{"b", 0}}}), "lower bound has 1 leaves");
+  EXPECT_REFUSED(ShapeError, with({.upper = Named{{"b", 2}, {"c", 2}}}), "upper", "other keys");
+}
+
 TEST(Bounds, ReachSciPysMinimaWithoutLeavingTheBox) {
   struct Case {
     int size;
