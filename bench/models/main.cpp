@@ -19,7 +19,7 @@ Problem problem_named(const std::string& name, Size size) {
 }
 
 template <class F>
-Call call_of(F both, const Tensors& start) {
+Call call_of(const F& both, const Tensors& start) {
   return [=](bool with_norm) {
     const auto [value, gradient] = both(start);
     double squares = 0;

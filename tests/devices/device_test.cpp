@@ -24,7 +24,11 @@ TEST(Devices, AMissingOneIsNamedWithTheOpAndDType) {
     backend_for("exp", Primitive::map, missing, DType::f32);
     FAIL();
   } catch (const UnsupportedError& error) {
-    EXPECT_STREQ(error.what(), "exp: not supported for f32 on hip:99, which is not available");
+    // The reason that follows depends on the machine.
+    const std::string message = error.what();
+    const std::string start = "exp: not supported for f32 on hip:99, which is not available: ";
+    EXPECT_EQ(message.substr(0, start.size()), start);
+    EXPECT_GT(message.size(), start.size());
   }
   EXPECT_THROW(backend_for("svd", Primitive::svd, Device::cpu(), DType::i32), UnsupportedError);
 }
