@@ -50,7 +50,7 @@ rc::Gen<Tensor> conditioned_matrices(double condition, const MatrixOptions& opti
 
 }  // namespace cotan::generators
 
-/// RapidCheck would otherwise describe a counterexample without its shape and dtype.
 namespace cotan {
+/// RapidCheck would otherwise describe a counterexample without its shape and dtype.
 void showValue(const Tensor& x, std::ostream& out);
-}
+}  // namespace cotan
