@@ -1,3 +1,14 @@
+# A program of main.cpp, and a library of the other sources, so that the tests can link those.
+function(cotan_example name)
+  add_library(${name}_model STATIC ${ARGN})
+  cotan_configure(${name}_model)
+  target_include_directories(${name}_model PUBLIC ${CMAKE_CURRENT_SOURCE_DIR}/..)
+  target_link_libraries(${name}_model PUBLIC cotan::cotan)
+  add_executable(${name} main.cpp)
+  cotan_configure(${name})
+  target_link_libraries(${name} PRIVATE ${name}_model)
+endfunction()
+
 add_subdirectory(gaussian_process)
 add_subdirectory(hidden_markov)
 add_subdirectory(heisenberg)
