@@ -71,7 +71,7 @@ bool factor_columns(const Matrix<T>& a, int64_t k, int64_t width, int64_t* rows)
 
 void for_each_group(int64_t columns, int64_t strip_width, double multiply_adds,
                     FunctionRef<void(int64_t, int64_t)> visit) {
-  const bool shares = multiply_adds > 8 * kParallelWork;
+  const bool shares = multiply_adds > 32 * kParallelWork;  // threads also fetch each other's data
   const int64_t strips = ceil_div(columns, strip_width), most = StripKernels<double>::kStrips;
   const int64_t width =
       strip_width * (shares ? std::clamp<int64_t>(strips / thread_count() / 2, 1, most) : most);
