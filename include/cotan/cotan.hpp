@@ -25,6 +25,7 @@
 #include "cotan/shape.hpp"
 #include "cotan/solvers.hpp"
 #include "cotan/structure.hpp"
+#include "cotan/svd_driver.hpp"
 #include "cotan/tape.hpp"
 #include "cotan/tensor.hpp"
 #include "cotan/tree.hpp"
