@@ -153,10 +153,10 @@ bool Stepper::run(Inputs inputs, Inputs outputs) const {
       case Kind::otherwise: at = step.a; break;
       case Kind::end: {
         const Step& head = steps_[step.a];
-        if (head.kind == Kind::repeat ||
-            (head.kind == Kind::count_up && ++counters[head.place] < head.number) ||
-            (head.kind == Kind::count_down && counters[head.place]-- > 0))
-          at = step.a;
+        if (head.kind == Kind::repeat) at = step.a;
+        if (head.kind != Kind::count_up && head.kind != Kind::count_down) break;
+        const int64_t next = counters[head.place] += head.kind == Kind::count_up ? 1 : -1;
+        if (next >= 0 && next < head.number) at = step.a;
         break;
       }
     }
