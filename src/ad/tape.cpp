@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "ad/basics.hpp"
+#include "ad/block_list.hpp"
 #include "ad/finite_check.hpp"
 #include "ad/level.hpp"
 #include "ad/operands.hpp"
@@ -33,7 +34,7 @@ class TapeLevel final : public Level {
                 length(saved_)};
     if (&attrs != &kNoAttrs) {
       entry.attrs = length(attrs_);
-      attrs_.emplace_back(attrs);
+      attrs_.push_back(attrs);
     }
     SmallVector<const Spec*, 4> active;
     for (const Tensor& operand : x) {
@@ -48,7 +49,7 @@ class TapeLevel final : public Level {
       if (is_inexact(spec(result).dtype)) {
         result = wrap(std::move(result));
       } else {
-        specs_.emplace_back();
+        specs_.push_back({});
       }
     }
     // Last, so that running out of memory above leaves no half-made entry.
@@ -108,8 +109,8 @@ class TapeLevel final : public Level {
   void discard() noexcept {
     entries_ = {};
     operand_slots_ = {};
-    specs_ = {};
-    attrs_ = {};
+    specs_.clear();
+    attrs_.clear();
     saved_ = {};
   }
 
@@ -144,7 +145,7 @@ class TapeLevel final : public Level {
   Tensor wrap(Tensor value) {
     Tensor wrapper = make_wrapper(spec(value), this);
     Access::node(wrapper).slot = length(specs_);
-    specs_.emplace_back(spec(value));
+    specs_.push_back(spec(value));
     Access::node(wrapper).inner = std::move(value);
     return wrapper;
   }
@@ -174,8 +175,8 @@ class TapeLevel final : public Level {
 
   SmallVector<Entry, 1> entries_;
   SmallVector<int, 2> operand_slots_;  // -1 for an operand that is not the tape's
-  SmallVector<Spec, 1> specs_;         // by slot
-  SmallVector<Attrs, 1> attrs_;
+  BlockList<Spec> specs_;              // by slot
+  BlockList<Attrs> attrs_;
   TensorList saved_;  // each entry's operands, then its results
   std::atomic<bool> busy_ = false;
 };

@@ -189,7 +189,8 @@ class Region {
       if (is_inside(slot) && axis_of(slot) != kNone && !outputs_.contains(slot))
         gain_ += bytes_at(program_, slot);
     }
-    for (const int slot : outputs_) gain_ -= bytes_at(program_, slot);
+    // An output is written, and then copied to its place.
+    for (const int slot : outputs_) gain_ -= 2 * bytes_at(program_, slot);
     gain_ -= whole_bytes_ * (extent_ / chunk_) / 4;
   }
 
