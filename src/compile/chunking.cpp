@@ -16,6 +16,8 @@ using Kind = Meaning::Kind;
 constexpr int kNone = AxisLink::kNone;
 // Of a value that is worth cutting, and of the largest one in a chunk.
 constexpr int64_t kLargeBytes = 512 << 10, kChunkBytes = 128 << 10;
+// Less than this stays in the last cache anyway, and then small kernels only cost time.
+constexpr int64_t kLeastGain = 12 << 20;
 
 int64_t bytes_at(const Program& program, int slot) {
   return count_at(program, slot) * static_cast<int64_t>(item_size(program.slots[slot].spec.dtype));
@@ -245,7 +247,7 @@ void run_in_chunks(Program& program) {
       if (link.result == kNone || shape_at(program, at.results[0])[link.result] < 4) continue;
       --tries_left;
       Region region(program, i, link);
-      if (region.gain() >= kLargeBytes && (!best || region.gain() > best->gain()))
+      if (region.gain() >= kLeastGain && (!best || region.gain() > best->gain()))
         best.emplace(std::move(region));
     }
     if (!best) continue;

@@ -89,9 +89,9 @@ TEST_F(Restructuring, ABatchRunsInChunks) {
     return sum(logsumexp(-sum(square(z), -1), 0));
   });
   const std::pair<Function, Tensors> cases[] = {
-      {classifier, {noise(1, {3001, 5}), noise(2, {5, 37})}},
-      {classifier, {transpose(noise(1, {5, 2048})), noise(2, {5, 64})}},
-      {mixture, {noise(1, {4003, 9}), noise(2, {3, 9, 9}) / 3}}};
+      {classifier, {noise(1, {30001, 5}), noise(2, {5, 37})}},
+      {classifier, {transpose(noise(1, {5, 16384})), noise(2, {5, 64})}},
+      {mixture, {noise(1, {30003, 9}), noise(2, {3, 9, 9}) / 3}}};
   for (const auto& [f, x] : cases) {
     check_fused(f, x, 1e-12);
     EXPECT_EQ(steps_named(f, x, "chunked"), 1);
@@ -105,7 +105,7 @@ TEST_F(Restructuring, ABatchRunsInChunks) {
 }
 
 TEST_F(Restructuring, WhatMixesTheBatchWaitsForEveryChunk) {
-  const Tensors x{noise(1, {4001, 3}), noise(2, {3, 40})};
+  const Tensors x{noise(1, {50001, 3}), noise(2, {3, 40})};
   const std::function<Tensor(In)> mixers[] = {
       [](In h) { return h - mean(h, 0); },
       [](In h) { return h * flip(h, 0); },
@@ -114,12 +114,12 @@ TEST_F(Restructuring, WhatMixesTheBatchWaitsForEveryChunk) {
       [](In h) { return sum(h) > 0 ? h : -h; },
       [](In h) { return reshape(transpose(h), h.shape()) * h; }};
   for (const auto& mixed : mixers) {
-    check_fused(with_gradient([&](const Tensors& p) {
-                  const Tensor h =
-                      softmax(matmul(softmax(matmul(p[0], p[1]), 1), outer(p[1](0), p[1](1))), 1);
-                  return sum(square(matmul(mixed(h), transpose(p[1]))));
-                }),
-                x, 1e-10);
+    const auto f = with_gradient([&](const Tensors& p) {
+      const Tensor h = softmax(matmul(softmax(matmul(p[0], p[1]), 1), outer(p[1](0), p[1](1))), 1);
+      return sum(square(matmul(mixed(h), transpose(p[1]))));
+    });
+    check_fused(f, x, 1e-10);
+    EXPECT_GT(steps_named(f, x, "chunked"), 0);
   }
 }
 

@@ -30,7 +30,7 @@ adouble small_ops(const Active& x) {
 
 adouble log_sum_exp(const Active& x) {
   adouble top = x[0], total = 0;
-  for (const adouble& entry : x) top = fmax(top, entry);
+  for (std::size_t i = 1; i < x.size(); ++i) top = fmax(top, x[i]);
   for (const adouble& entry : x) total += exp(entry - top);
   return top + log(total);
 }
