@@ -98,7 +98,7 @@ Status run_lbfgs(Objective& objective, Monitor& monitor, int memory) {
       step = step_from(from, curvature, objective);
     }
 
-    const auto [outcome, to] = line_search(objective, from, step);
+    const auto [outcome, to] = line_search(objective, from, step, monitor.hidden_gain());
     const bool fell = from.value - to.value > objective.epsilon() * std::abs(from.value);
     if (outcome == Outcome::wolfe || fell) monitor.advance(to);
     if (outcome == Outcome::unbounded) return Status::unbounded;

@@ -37,11 +37,12 @@ double between(const Trial& low, const Trial& high) {
 
 class Search {
  public:
-  Search(Objective& objective, const SearchPoint& from, const Tensor& direction)
+  Search(Objective& objective, const SearchPoint& from, const Tensor& direction, double hidden_gain)
       : objective_(objective),
         direction_(direction),
         start_{0, from, real_inner(from.gradient, direction)},
-        last_digits_(4 * objective.epsilon() * std::abs(from.value)) {}
+        last_digits_(4 * objective.epsilon() * std::abs(from.value)),
+        hidden_gain_(hidden_gain) {}
 
   LineSearchResult run() {
     // A Wolfe step lies between `low`, the lowest so far, and `high`, once there is one.
@@ -113,23 +114,24 @@ class Search {
   /// can lose that many.
   bool nothing_to_gain() const {
     const double half_digits = std::sqrt(objective_.epsilon());
-    return -secant_step_ * start_.slope / 2 <= half_digits * std::abs(start_.point.value) ||
+    const double gain = -secant_step_ * start_.slope / 2;
+    return gain <= half_digits * std::abs(start_.point.value) + hidden_gain_ ||
            secant_step_ * max_norm(direction_) <= half_digits * max_norm(start_.point.x);
   }
 
   Objective& objective_;
   const Tensor& direction_;
   Trial start_;
-  double last_digits_;
+  double last_digits_, hidden_gain_;
   bool reached_minus_infinity_ = false;
   double secant_step_ = NAN;  ///< the farthest that any trial's slope puts the minimum
 };
 
 }  // namespace
 
-LineSearchResult line_search(Objective& objective, const SearchPoint& from,
-                             const Tensor& direction) {
-  return Search(objective, from, direction).run();
+LineSearchResult line_search(Objective& objective, const SearchPoint& from, const Tensor& direction,
+                             double hidden_gain) {
+  return Search(objective, from, direction, hidden_gain).run();
 }
 
 }  // namespace cotan::detail

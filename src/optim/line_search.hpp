@@ -20,7 +20,7 @@ struct LineSearchResult {
 
 /// Tries `from.x + direction` first. The direction must point downhill. Where the line meets a
 /// bound, it bends and follows it.
-LineSearchResult line_search(Objective& objective, const SearchPoint& from,
-                             const Tensor& direction);
+LineSearchResult line_search(Objective& objective, const SearchPoint& from, const Tensor& direction,
+                             double hidden_gain = 0);
 
 }  // namespace cotan::detail

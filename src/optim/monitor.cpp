@@ -44,6 +44,7 @@ Monitor::Monitor(const SearchSpace& space, const optim::MinimizeOptions& options
       options_(options),
       current_(start),
       gradient_goal_(options.gradient_tolerance * std::min(1.0, start.gradient_norm)),
+      hidden_gain_(std::pow(space.epsilon(), 0.75) * std::min(1.0, std::abs(start.value))),
       next_line_(std::chrono::steady_clock::now() + kLineInterval) {
   record();
   write_line();

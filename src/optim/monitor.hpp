@@ -22,6 +22,8 @@ class Monitor {
   /// Takes the point that an iteration reached.
   void advance(const SearchPoint& point, Judged judged = Judged::by_value);
   const SearchPoint& current() const { return current_; }
+  /// A gain that rounding can hide however small f has become: 1 - fidelity keeps the error of 1.
+  double hidden_gain() const { return hidden_gain_; }
   /// Why the search should end at the current point, if it should.
   std::optional<optim::Status> verdict() const;
   optim::Result<TensorList> finish(optim::Status status);
@@ -33,7 +35,7 @@ class Monitor {
   const SearchSpace& space_;
   const optim::MinimizeOptions& options_;
   SearchPoint current_;
-  double gradient_goal_;
+  double gradient_goal_, hidden_gain_;
   int iterations_ = 0;
   int small_decreases_ = 0;  ///< in a row
   int last_written_ = -1;

@@ -74,8 +74,9 @@ Status run_trust_newton(Objective& objective, Monitor& monitor) {
       continue;
     }
     // A long computation can lose half the digits of f, or of x.
-    nothing_to_gain |= !at_edge && (gain <= half_digits * std::abs(from.value) ||
-                                    length <= half_digits * two_norm(from.x));
+    nothing_to_gain |=
+        !at_edge && (gain <= half_digits * std::abs(from.value) + monitor.hidden_gain() ||
+                     length <= half_digits * two_norm(from.x));
 
     const SearchPoint to = objective.try_at(from.x + step);
     if (to.value == -INFINITY) return Status::unbounded;

@@ -138,6 +138,20 @@ TEST(TrustNewton, SaysWhyItDidNotConverge) {
   EXPECT_EQ(minimize(cliff, 2.5, kNewton).status, Status::no_progress);
 }
 
+TEST(Minimize, ConvergesWhereTheValueCancelsToZero) {
+  for (const Method method : {Method::lbfgs, Method::trust_newton}) {
+    for (int seed = 0; seed < 8; ++seed) {
+      const Tensor turn = linalg::qr(noise(seed, {6, 6})).q, weights = linspace(0.01, 1, 6);
+      const auto infidelity = [&](In x) {
+        return 1 - square(sum(square(matmul(turn, cos(weights * x)))) / 6);
+      };
+      const auto fit = minimize(infidelity, ones({6}), {.method = method, .gradient_tolerance = 0});
+      EXPECT_TRUE(fit.converged) << fit.message;
+      EXPECT_LT(fit.value, 1e-11);
+    }
+  }
+}
+
 TEST(History, HasTheStartAndEveryIteration) {
   std::vector<Iteration> history;
   const auto fit = minimize(rosenbrock, zeros({2}), {.history = &history});

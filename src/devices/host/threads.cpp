@@ -48,8 +48,9 @@ struct Job {
     try {
       for (int turn = 0; turn < threads; ++turn) {
         Share& share = shares[(thread + turn) % threads];
-        for (int64_t i; share.next < share.end && !failed && (i = share.next++) < share.end;)
-          piece(i);
+        while (share.next < share.end && !failed) {
+          if (const int64_t i = share.next++; i < share.end) piece(i);
+        }
       }
     } catch (...) {
       if (!failed.exchange(true)) error = std::current_exception();
