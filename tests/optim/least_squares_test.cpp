@@ -51,7 +51,7 @@ TEST(LeastSquares, FindsMoreDigitsThanTheCostShows) {
 // Moré, Garbow and Hillstrom's test problems, from their standard starts.
 TEST(LeastSquares, SolvesClassicProblems) {
   const auto solved = [](const auto& residuals, In start) {
-    const auto fit = least_squares(residuals, start);
+    auto fit = least_squares(residuals, start);
     EXPECT_TRUE(fit.converged) << fit.message;
     return fit;
   };
