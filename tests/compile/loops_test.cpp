@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "compile/support.hpp"
 
 namespace cotan {

@@ -289,8 +289,8 @@ TEST_P(TunedMatrices, HardLargeSpectraDecompose) {
         tril(random({n, n})) * flip(fading, 0), matmul(random({n, 3}), random({3, n}))};
     for (std::size_t i = 0; i < matrices.size(); ++i) {
       SCOPED_TRACE(text("matrix ", i, " with ", n, " rows"));
-      check_eigh(matrices[i], 32.0 + n / 4);
-      check_svd(matrices[i], 32.0 + n / 4);
+      check_eigh(matrices[i], 32 + std::floor(n / 4.0));
+      check_svd(matrices[i], 32 + std::floor(n / 4.0));
     }
     check_svd(random({3 * n + 1, n}), 48);
     check_svd(random({n, 2 * n}), 48);
