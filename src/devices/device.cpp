@@ -52,7 +52,9 @@ const Backend& backend_for(std::string_view op, Primitive family, Device device,
 
 Device Device::current() { return detail::current_device; }
 
-bool Device::available() const { return kind_ == Kind::cpu || detail::gpu::find_gpu(*this) != nullptr; }
+bool Device::available() const {
+  return kind_ == Kind::cpu || detail::gpu::find_gpu(*this) != nullptr;
+}
 
 DeviceScope::DeviceScope(Device device) : outer_(std::exchange(detail::current_device, device)) {}
 

@@ -115,8 +115,7 @@ std::optional<std::string> CacheEntry::read() const {
   if (!usable_) return std::nullopt;
   try {
     const std::string bytes = read_file(path());
-    std::string library =
-        bytes.substr(0, std::max(bytes.size(), kDigestLength) - kDigestLength);
+    std::string library = bytes.substr(0, std::max(bytes.size(), kDigestLength) - kDigestLength);
     if (bytes.ends_with(digest(key_ + library))) {
       std::error_code ignored;  // a read-only cache still serves
       fs::last_write_time(path(), fs::file_time_type::clock::now(), ignored);

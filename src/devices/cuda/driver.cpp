@@ -163,7 +163,8 @@ class CudaDriver final : public Driver {
   std::unique_ptr<Graph> end_capture() override {
     CUgraph graph = nullptr;
     CALL(cuStreamEndCapture, stream_, &graph);
-    const std::unique_ptr<CUgraph_st, decltype(api_.cuGraphDestroy)> owner(graph, api_.cuGraphDestroy);
+    const std::unique_ptr<CUgraph_st, decltype(api_.cuGraphDestroy)> owner(graph,
+                                                                           api_.cuGraphDestroy);
     return std::make_unique<CudaGraph>(api_, graph, stream_);
   }
 

@@ -67,7 +67,8 @@ void copy_by_tiles(Gpu& gpu, const Tensor& x, const Tensor& out) {
              count, turned(x), turned(out));
 }
 
-void run_elementwise(const GpuBackend& backend, const Term& work, Inputs inputs, const Tensor& out) {
+void run_elementwise(const GpuBackend& backend, const Term& work, Inputs inputs,
+                     const Tensor& out) {
   if (node(out).count == 0) return;
   Specs specs;
   TensorList operands;
@@ -88,7 +89,8 @@ void GpuBackend::copy(const Tensor& x, const Tensor& out) const {
     gpu_.require_own(x);
     const Gpu::Session session(gpu_);
     ++gpu_.counts().launches;
-    gpu_.driver().copy(from.data, to.data, static_cast<std::size_t>(to.count) * item_size(to.dtype));
+    gpu_.driver().copy(from.data, to.data,
+                       static_cast<std::size_t>(to.count) * item_size(to.dtype));
   } else if (is_crosswise(from, to)) {
     copy_by_tiles(gpu_, x, out);
   } else {

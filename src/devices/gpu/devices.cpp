@@ -19,7 +19,8 @@ const Slot& slot_for(Device device, std::unique_ptr<Driver> driver = {}) {
   if (driver && !is_new) fail<Error>(device, " has been asked for, so its driver cannot change");
   if (!is_new) return slot;
   try {
-    if (!driver) driver = (device.kind() == Device::Kind::cuda ? open_cuda : open_hip)(device.index());
+    if (!driver)
+      driver = (device.kind() == Device::Kind::cuda ? open_cuda : open_hip)(device.index());
     slot.gpu = std::make_unique<Gpu>(device, std::move(driver));
     slot.backend = std::make_unique<GpuBackend>(*slot.gpu);
   } catch (const Error& error) {

@@ -9,7 +9,8 @@ namespace cotan::detail::gpu {
 const GpuBackend* find_gpu(Device device);
 /// Empty if it is available.
 std::string why_unavailable(Device device);
-/// Puts a driver behind a device that has not been asked for yet, as the tests do with the emulator.
+/// Puts a driver behind a device that has not been asked for yet, as the tests do with the
+/// emulator.
 void install_driver(Device device, std::unique_ptr<Driver> driver);
 
 /// What Backend::supports answers on a device of that kind, whether or not there is one.

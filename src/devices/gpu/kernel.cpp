@@ -59,9 +59,8 @@ Source source_of(const Member& member) {
     fail<UnsupportedError>(family.name, ": there is no GPU kernel for ", member.dtype, ", variant ",
                            member.variant);
   }
-  std::string code =
-      text("using T = ", type_name(member.dtype),
-           ";\nusing R = Real<T>;\nconstexpr int VARIANT = ", member.variant, ";\n");
+  std::string code = text("using T = ", type_name(member.dtype),
+                          ";\nusing R = Real<T>;\nconstexpr int VARIANT = ", member.variant, ";\n");
   for (const std::string_view helper : family.helpers) code += helper;
   return {std::string(family.name), code.append(family.text), family.most_threads};
 }
@@ -75,9 +74,9 @@ std::string translation_unit(const Compiler& compiler, std::span<const Source> s
   bool has_functions = false;
   for (int i = 0; i < length(sources); ++i) {
     if (sources[i].uses_functions && !std::exchange(has_functions, true)) unit += functions();
-    unit += text("namespace k", i, " {\n#define KERNEL(...) ENTRY(", entry_name(sources[i], i),
-                 ", ", sources[i].most_threads, ", __VA_ARGS__)\n", sources[i].text,
-                 "\n#undef KERNEL\n}\n");
+    unit +=
+        text("namespace k", i, " {\n#define KERNEL(...) ENTRY(", entry_name(sources[i], i), ", ",
+             sources[i].most_threads, ", __VA_ARGS__)\n", sources[i].text, "\n#undef KERNEL\n}\n");
   }
   return unit + "}\n";
 }

@@ -91,10 +91,8 @@ KERNEL(Cut cut, View<T> factors, View<T> values, const W* carries, View<T> out, 
 
 // Each chunk's first extreme and its position. `known` has the positions of x's entries, if they
 // are the results of an earlier round.
-constexpr Family kFindExtreme{.name = "find_extreme",
-                              .dtypes = kOrdered,
-                              .helpers = {kChunks},
-                              .text = R"(
+constexpr Family kFindExtreme{
+    .name = "find_extreme", .dtypes = kOrdered, .helpers = {kChunks}, .text = R"(
 struct Entry { T value; i64 position; };
 KERNEL(Cut cut, i64 largest, View<T> x, const i64* known, T* values, i64* positions) {
   const auto beats = [=](T a, T b) { return !isnan(b) && !(largest ? a <= b : a >= b); };
@@ -129,8 +127,8 @@ void GpuBackend::scan(ScanFn fn, Inputs inputs, int axis, const Tensor& out) con
                 totals.front(), totals.back());
     scan(fn, totals, 0, carries = by_chunk());
   }
-  gpu_.launch(kernel, cut.grid(), cut.argument(), factors, values, carries, lines_of(out, axis), none,
-              none);
+  gpu_.launch(kernel, cut.grid(), cut.argument(), factors, values, carries, lines_of(out, axis),
+              none, none);
 }
 
 void GpuBackend::arg_reduce(ReduceFn fn, const Tensor& x, int axis, const Tensor& out) const {

@@ -131,7 +131,8 @@ string identity_of(const Stream& stream) {
   const bool lowest = stream.fn == ReduceFn::max;
   if (stream.dtype == DType::boolean) return lowest ? "false" : "true";
   if (is_inexact(stream.dtype)) return lowest ? "-infinity<f32>()" : "infinity<f32>()";
-  return text(lowest ? "~" : "", stream.dtype == DType::i32 ? "0x7fffffff" : "0x7fffffffffffffffLL");
+  return text(lowest ? "~" : "",
+              stream.dtype == DType::i32 ? "0x7fffffff" : "0x7fffffffffffffffLL");
 }
 
 // In the text, term 7 is v7. Stream 3 has the values s3, the span n3, and the total r3.
@@ -147,8 +148,8 @@ class PassWriter {
     constexpr std::size_t kMostUnrolledTerms = 24;
     string code = text(
         "using Index = ", form_.wide_index ? "i64" : "i32", ";\nconstexpr int AXES = ", form_.axes,
-        ", REDUCED = ", form_.reduced, ", WIDTH = ", form_.width, ", STREAMS = ", form_.ports.size(),
-        ", PATTERNS = ", form_.patterns,
+        ", REDUCED = ", form_.reduced, ", WIDTH = ", form_.width,
+        ", STREAMS = ", form_.ports.size(), ", PATTERNS = ", form_.patterns,
         ", TURNS = ", !form_.wide_index && pass_.terms.size() <= kMostUnrolledTerms ? 4 : 1,
         ";\n#define BOXES ", form_.boxes > 0 ? text("Box boxes[", form_.boxes, "];") : "", kAccess);
     code += "struct Totals {\n" + totals_ +
@@ -173,9 +174,10 @@ class PassWriter {
         text("reinterpret_cast<", type, "*>(t.data[", s, "]) + offset_of(", pattern, ", at)");
     if (stream.kind == Stream::Kind::reduce) {
       totals_ += text("  ", type, " r", s, " = ", type, '(', identity_of(stream), ");\n");
-      finish_ += text("  const ", type, " r", s, " = joined(t, totals.r", s, ", [](", type, " a, ",
-                      type, " b) { return ", function_name(combiner(stream.fn)), "(a, b); });\n",
-                      "  if (writes) (", address, ")[part * ", pattern, ".part_stride] = r", s, ";\n");
+      finish_ +=
+          text("  const ", type, " r", s, " = joined(t, totals.r", s, ", [](", type, " a, ", type,
+               " b) { return ", function_name(combiner(stream.fn)), "(a, b); });\n",
+               "  if (writes) (", address, ")[part * ", pattern, ".part_stride] = r", s, ";\n");
       return;
     }
     loads_ += text("  const Span n", s, " = ",
@@ -192,11 +194,13 @@ class PassWriter {
 
   string value(const Term& term) const {
     string operands;
-    for (const int operand : term.operands) operands += text(operands.empty() ? "v" : ", v", operand);
+    for (const int operand : term.operands)
+      operands += text(operands.empty() ? "v" : ", v", operand);
     switch (term.kind) {
       case Term::Kind::literal: return literal(term);
       case Term::Kind::map: return text(function_name(term.fn), '(', operands, ')');
-      case Term::Kind::convert: return text("converted<", type_name(term.dtype), ">(", operands, ')');
+      case Term::Kind::convert:
+        return text("converted<", type_name(term.dtype), ">(", operands, ')');
       default:
         return pass_.streams[term.place].kind == Stream::Kind::read
                    ? text('s', term.place, ".at[w]")
@@ -209,7 +213,8 @@ class PassWriter {
     if (term.kind != Term::Kind::store)
       return text("const ", type_name(term.dtype), " v", t, " = ", value(term));
     const Stream& stream = pass_.streams[term.place];
-    if (stream.kind == Stream::Kind::write) return text('s', term.place, ".at[w] = v", term.operands[0]);
+    if (stream.kind == Stream::Kind::write)
+      return text('s', term.place, ".at[w] = v", term.operands[0]);
     return text("if (w < count) totals.r", term.place, " = ", function_name(combiner(stream.fn)),
                 "(totals.r", term.place, ", v", term.operands[0], ')');
   }

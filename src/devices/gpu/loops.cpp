@@ -103,7 +103,8 @@ void launch_pass(const GpuBackend& backend, const LoopKernel& pass, Inputs input
       gpu.kernel(loop_key(pass, layout.form), [&] { return loop_source(pass, layout.form); });
   const std::vector<int64_t> table = layout.table();
   gpu.run(kernel, layout.grid(), {Argument(table.data(), table.size() * sizeof table[0])});
-  for (const auto& [output, own] : partials) backend.reduce(own.fn, own.values, {0}, outputs[output]);
+  for (const auto& [output, own] : partials)
+    backend.reduce(own.fn, own.values, {0}, outputs[output]);
 }
 
 Source pass_source(const LoopKernel& pass) {

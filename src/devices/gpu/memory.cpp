@@ -47,7 +47,8 @@ void store_bytes(Gpu& gpu, const void* host, const Tensor& out) {
   if (bytes <= sizeof words) {
     std::memcpy(words, host, bytes);
     const Grid grid = grid_for(static_cast<int64_t>(bytes));
-    return gpu.launch({kStoreBytes, DType::boolean}, grid, bytes, Argument(words, sizeof words), out);
+    return gpu.launch({kStoreBytes, DType::boolean}, grid, bytes, Argument(words, sizeof words),
+                      out);
   }
   const Gpu::Session session(gpu);
   gpu.note_host_step();
@@ -81,7 +82,7 @@ class Checks {
     clear(record_);
     const Check& check = *checks_[found[0] - 1];
     raise_failure({check.kind, check.message, !check.batch.empty()}, unravel(found[1], check.batch),
-          check.has_offender ? &found[2] : nullptr);
+                  check.has_offender ? &found[2] : nullptr);
   }
 
  private:

@@ -64,7 +64,8 @@ std::vector<Pool::Block> Pool::end_capture() {
   const std::scoped_lock lock(mutex_);
   capture_ = 0;
   std::vector<Block> blocks;
-  for (const auto& [bytes, memory] : std::exchange(captured_, {})) blocks.push_back({memory, bytes});
+  for (const auto& [bytes, memory] : std::exchange(captured_, {}))
+    blocks.push_back({memory, bytes});
   return blocks;
 }
 

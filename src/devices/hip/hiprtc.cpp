@@ -65,7 +65,8 @@ class Hiprtc final : public Compiler {
   explicit Hiprtc(const std::string& architecture) : target_("--offload-arch=" + architecture) {
     if (!is_known(architecture)) {
       fail<UnsupportedError>("HIP ", HIP_VERSION_MAJOR, '.', HIP_VERSION_MINOR,
-                             " cannot compile for ", architecture, "; build cotan with a newer ROCm");
+                             " cannot compile for ", architecture,
+                             "; build cotan with a newer ROCm");
     }
   }
 

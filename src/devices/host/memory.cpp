@@ -69,8 +69,10 @@ void HostBackend::require_none(const Tensor& bad, const Tensor& offender,
   if (found == nullptr) return;
   const Dims index = unravel(found - first, dims(bad));
   if (!offender.defined()) raise_failure(failure, index, nullptr);
-  raise_failure(failure, index,
-        data_of<int64_t>(offender) + std::inner_product(index.begin(), index.end(), node(offender).strides.begin(), int64_t{0}));
+  raise_failure(
+      failure, index,
+      data_of<int64_t>(offender) + std::inner_product(index.begin(), index.end(),
+                                                      node(offender).strides.begin(), int64_t{0}));
 }
 
 }  // namespace cotan::detail::host

@@ -32,14 +32,15 @@ class Block {
     parameters_ = parameters;
     backwards_ = options.backwards;
     dynamic_.assign(grid.shared_bytes + kGuardBytes, '\xff');
-    seen_ = {.index = 0,
-             .count = grid.threads,
-             .warp_size = options.warp_size,
-             .block = 0,
-             .blocks = grid.blocks,
-             .dynamic_bytes = dynamic_.data(),
-             .barrier = [] { only().wait(State::at_barrier); },
-             .shuffle = [](void* words, int bytes, int lane) { only().shuffle(words, bytes, lane); }};
+    seen_ = {
+        .index = 0,
+        .count = grid.threads,
+        .warp_size = options.warp_size,
+        .block = 0,
+        .blocks = grid.blocks,
+        .dynamic_bytes = dynamic_.data(),
+        .barrier = [] { only().wait(State::at_barrier); },
+        .shuffle = [](void* words, int bytes, int lane) { only().shuffle(words, bytes, lane); }};
     *kernel.thread = &seen_;
     for (std::int64_t b = 0; b < grid.blocks; ++b) {
       seen_.block = backwards_ ? grid.blocks - 1 - b : b;
