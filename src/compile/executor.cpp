@@ -91,6 +91,8 @@ class Plan {
       Step& step = steps_.emplace_back(
           Step{registers_of(segment.inputs), registers_of(segment.outputs),
                registers_of(segment.dead), Interpreter(program_of(program, segment))});
+      step.ops = ops_of(step.part());
+      for (const int slot : segment.outputs) step.result_specs.push_back(program.slots[slot].spec);
       if (segment.kind == Segment::Kind::library) {
         const Instruction& instruction = program.instructions[segment.instructions[0]];
         has_guards_ |= instruction.op == &guard_op();
@@ -113,9 +115,13 @@ class Plan {
   }
 
   void link(const codegen::Library& library) {
+    bool surely_plain = true;
     for (Step& step : steps_) {
       if (!step.symbol.name.empty() && !step.on_gpu)
         step.function = {library.symbol(step.symbol.name), step.symbol.local_bytes};
+      // A long routine's instructions take far more memory than its values.
+      surely_plain &= step.has_kernel() || (step.alone != nullptr && is_view(*step.alone));
+      if (surely_plain && !step.may_fail) step.unfused.reset();
       for (Plan& sub_plan : step.sub_plans) sub_plan.link(library);
     }
   }
@@ -147,7 +153,7 @@ class Plan {
         profile->steps.push_back({step.stepper        ? "stepped"
                                   : step.has_kernel() ? step.symbol.name
                                                       : "",
-                                  ops_of(step.part()), time.count()});
+                                  step.ops, time.count()});
       }
     }
     for (const int output : outputs_) result.outputs.push_back(values[output]);
@@ -157,7 +163,7 @@ class Plan {
  private:
   struct Step {
     Slots inputs, outputs, dead;
-    Interpreter unfused;
+    std::optional<Interpreter> unfused;
     const Instruction* alone = nullptr;
     std::vector<Plan> sub_plans = {};
 
@@ -170,7 +176,11 @@ class Plan {
     /// For each output, the inputs whose memory it may take.
     std::vector<Slots> donors = {};
 
-    const Program& part() const { return *unfused.program(); }
+    Specs result_specs = {};
+    std::string ops = {};
+    bool may_fail = true;
+
+    const Program& part() const { return *unfused->program(); }
     bool has_kernel() const { return function.address != nullptr || on_gpu || stepper; }
 
     TensorList run(TensorList& operands) const {
@@ -188,13 +198,13 @@ class Plan {
         if (run_kernel(operands, results)) return results;
       }
       // This raises the error that stopped a routine, if there is one.
-      return unfused.run(Inputs(operands).first(inputs.size())).outputs;
+      return unfused->run(Inputs(operands).first(inputs.size())).outputs;
     }
 
     TensorList allocate_results(const TensorList& operands) const {
       TensorList results;
       for (std::size_t i = 0; i < outputs.size(); ++i) {
-        const Spec& spec = part().slots[part().outputs[i]].spec;
+        const Spec& spec = result_specs[i];
         const int* donor = std::ranges::find_if(donors[i], [&](int input) {
           return owns_alone(operands[input]) && node(operands[input]).dense;
         });
@@ -232,6 +242,7 @@ class Plan {
     if (segment.kind == Segment::Kind::routine) {
       const Routine routine =
           build_routine(step.part(), generator->lanes(), workshop.expansions, step.constants);
+      step.may_fail = std::ranges::count(routine.terms, Term::Kind::fail_if, &Term::kind) > 0;
       if (length(routine.terms) > workshop.routine_terms_left) {
         step.stepper = std::make_unique<codegen::Stepper>(routine, generator->lanes());
       } else {
