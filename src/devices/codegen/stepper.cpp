@@ -1,6 +1,5 @@
 #include "devices/codegen/stepper.hpp"
 
-#include <bit>
 #include <cstring>
 
 #include "devices/codegen/tiling.hpp"

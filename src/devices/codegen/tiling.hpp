@@ -1,14 +1,12 @@
 // One launch's loops, laid over its tensors and cut into tiles.
 #pragma once
 
-#include "devices/host/host_backend.hpp"
+#include "devices/host/batch.hpp"
 #include "ir/kernel.hpp"
 
 namespace cotan::detail::codegen {
 
-inline const host::HostBackend& cpu_backend() {
-  return static_cast<const host::HostBackend&>(*find_backend(Device::cpu(), DType::f64));
-}
+inline const host::HostBackend& cpu_backend() { return host::backend_of(DType::f64); }
 
 /// A stream with its tensor's layout. Strides are in bytes, by loop axis.
 struct Cursor {
