@@ -9,6 +9,7 @@
 #include <numbers>
 
 #include "devices/cpu/kernels.hpp"
+#include "devices/cpu/vector/wide_call.hpp"
 #include "devices/host/array_kernels.hpp"
 #include "devices/host/map_kernels.hpp"
 

@@ -8,6 +8,17 @@ namespace cotan::detail::host::HWY_NAMESPACE {
 using RawDoubles = decltype(Vector<double>().raw);
 using RawFloats = decltype(Vector<float>().raw);
 
+template <class Function, class V, class... More>
+HWY_INLINE V called(Function* f, V x, More... more) {
+#if defined(__clang__) && defined(__x86_64__)
+  if constexpr (sizeof x > 16) {
+    call_wide(f, x.raw, more.raw...);
+    return x;
+  }
+#endif
+  return V{f(x.raw, more.raw...)};
+}
+
 // sleef.h declares only the functions of the instruction sets that the whole file is compiled for.
 #define COTAN_UNARY(name, stem, doubles, floats, suffix)              \
   extern "C" RawDoubles Sleef_##stem##doubles##_##suffix(RawDoubles); \
@@ -15,9 +26,9 @@ using RawFloats = decltype(Vector<float>().raw);
   template <class V>                                                  \
   HWY_INLINE V sleef_##name(V x) {                                    \
     if constexpr (std::same_as<LaneOf<V>, double>) {                  \
-      return V{Sleef_##stem##doubles##_##suffix(x.raw)};              \
+      return called(Sleef_##stem##doubles##_##suffix, x);              \
     } else {                                                          \
-      return V{Sleef_##stem##floats##_##suffix(x.raw)};               \
+      return called(Sleef_##stem##floats##_##suffix, x);               \
     }                                                                 \
   }
 #define COTAN_BINARY(name, stem, doubles, floats, suffix)                         \
@@ -26,9 +37,9 @@ using RawFloats = decltype(Vector<float>().raw);
   template <class V>                                                              \
   HWY_INLINE V sleef_##name(V a, V b) {                                           \
     if constexpr (std::same_as<LaneOf<V>, double>) {                              \
-      return V{Sleef_##stem##doubles##_##suffix(a.raw, b.raw)};                   \
+      return called(Sleef_##stem##doubles##_##suffix, a, b);                   \
     } else {                                                                      \
-      return V{Sleef_##stem##floats##_##suffix(a.raw, b.raw)};                    \
+      return called(Sleef_##stem##floats##_##suffix, a, b);                    \
     }                                                                             \
   }
 COTAN_SLEEF(COTAN_UNARY, log, u10)
