@@ -61,6 +61,7 @@ class Inquiry {
     const std::optional<Finding> fault = first_fault(step);
     if (!fault) return;
     std::ostringstream out;
+    out.exceptions(std::ios::badbit);
     out.precision(2);
     out << "The first op at fault is " << name << " (op " << position_ << " of f), on";
     for (const Tensor& operand : step.x) out << ' ' << dims(operand);

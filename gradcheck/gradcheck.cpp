@@ -86,6 +86,7 @@ GradcheckReport check(const Problem& problem, const TensorList& at, const std::s
   }
 
   std::ostringstream out;
+  out.exceptions(std::ios::badbit);
   out.precision(2);
   if (report.passed) {
     out << "gradcheck passed, with a worst relative error of " << report.worst_relative_error

@@ -9,6 +9,8 @@
 
 #include "cotan/vmap.hpp"
 
+#pragma GCC visibility push(default)
+
 namespace cotan {
 
 namespace detail {
@@ -81,6 +83,11 @@ std::string source_for(ProgramCache& cache, CompiledCall&& call);
 Profile profile_for(ProgramCache& cache, CompiledCall&& call);
 std::int64_t trace_count(const ProgramCache& cache);
 
+template <class T>
+concept Comparable = requires(const T& argument) {
+  { argument == argument } -> std::same_as<bool>;
+};
+
 /// How an argument that is no tree is kept in a signature: text by its characters, and a
 /// floating-point number by its bytes, so that -0 is not 0 and NaN is itself.
 template <class T>
@@ -91,12 +98,13 @@ auto static_value(const T& argument) {
     return std::string(std::string_view(argument));
   } else if constexpr (std::is_same_v<T, double> || std::is_same_v<T, float>) {
     return std::bit_cast<std::array<unsigned char, sizeof(T)>>(argument);
+  } else if constexpr (Comparable<T>) {
+    return argument;
   } else {
     static_assert(
-        requires {
-          { argument == argument } -> std::same_as<bool>;
-        }, "cotan: an argument of a compiled function must be a tree, or comparable with ==");
-    return argument;
+        Comparable<T>,
+        "cotan: an argument of a compiled function must be a tree, or comparable with ==");
+    return std::tuple<>();
   }
 }
 
@@ -203,3 +211,5 @@ template <class F>
 }
 
 }  // namespace cotan
+
+#pragma GCC visibility pop

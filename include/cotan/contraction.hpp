@@ -5,6 +5,8 @@
 
 #include "cotan/tensor.hpp"
 
+#pragma GCC visibility push(default)
+
 namespace cotan {
 
 /// As in NumPy: leading axes broadcast, and a vector is a row on the left, a column on the right.
@@ -24,3 +26,5 @@ Tensor tensordot(const Tensor& a, const Tensor& b, int count = 2);
 Tensor tensordot(const Tensor& a, const Tensor& b, const Axes& a_axes, const Axes& b_axes);
 
 }  // namespace cotan
+
+#pragma GCC visibility pop

@@ -7,6 +7,8 @@
 
 #include "cotan/vmap.hpp"
 
+#pragma GCC visibility push(default)
+
 namespace cotan {
 
 struct LoopOptions {
@@ -43,17 +45,22 @@ auto carry_to_carry(const char* caller, const F& step) {
 template <class F, detail::TreeOrNumber Init = Tensors, Tree Xs = Tensors>
 auto scan(const F& step, const Init& init, const Xs& xs, LoopOptions options = {}) {
   using Carry = detail::AsTree<Init>;
-  using Y =
-      detail::AsTree<typename std::invoke_result_t<const F&, const Carry&, const Xs&>::second_type>;
-  const std::pair<Carry, Xs> like(init, xs);
-  const auto on_pair = [&](const std::pair<Carry, Xs>& both) {
-    std::pair<Carry, Y> next = step(both.first, both.second);
-    detail::require_same_structure("scan", both.first, next.first);
-    return next;
-  };
-  const detail::Flattened flat(on_pair, like);
-  return flat.result(detail::scan_leaves("scan", flat, detail::flatten(like.first),
-                                         detail::flatten(xs), std::nullopt, options));
+  constexpr bool kGivesPair = requires(const Carry& carry) { step(carry, xs).second; };
+  static_assert(kGivesPair,
+                "cotan: scan's step must take a carry and an item, and return std::pair{carry, y}");
+  if constexpr (kGivesPair) {
+    using Y = detail::AsTree<
+        typename std::invoke_result_t<const F&, const Carry&, const Xs&>::second_type>;
+    const std::pair<Carry, Xs> like(init, xs);
+    const auto on_pair = [&](const std::pair<Carry, Xs>& both) {
+      std::pair<Carry, Y> next = step(both.first, both.second);
+      detail::require_same_structure("scan", both.first, next.first);
+      return next;
+    };
+    const detail::Flattened flat(on_pair, like);
+    return flat.result(detail::scan_leaves("scan", flat, detail::flatten(like.first),
+                                           detail::flatten(xs), std::nullopt, options));
+  }
 }
 
 /// step(step(... init)), that many times.
@@ -117,3 +124,5 @@ template <class F>
 }
 
 }  // namespace cotan
+
+#pragma GCC visibility pop

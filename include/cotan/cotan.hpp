@@ -1,6 +1,9 @@
 // All of cotan, but for the opt-in headers: eigen.hpp, dlpack.hpp, mpi.hpp and gradcheck/*.
 #pragma once
 
+#if __cplusplus < 202002L
+#error "cotan needs C++20: pass -std=c++20"
+#else
 #include "cotan/compile.hpp"
 #include "cotan/contraction.hpp"
 #include "cotan/control_flow.hpp"
@@ -30,3 +33,4 @@
 #include "cotan/tensor.hpp"
 #include "cotan/tree.hpp"
 #include "cotan/vmap.hpp"
+#endif

@@ -8,6 +8,8 @@
 
 #include "cotan/tensor.hpp"
 
+#pragma GCC visibility push(default)
+
 namespace cotan {
 
 enum class Order : std::uint8_t { row_major, column_major };
@@ -126,6 +128,7 @@ Tensor ones_like(const Tensor& x);
 namespace detail {
 Tensor integer_range(std::int64_t start, std::int64_t stop, std::int64_t step);
 Tensor real_range(double start, double stop, double step);
+std::int64_t whole_count(double count);
 }  // namespace detail
 
 /// start, start + step, ... short of stop. i64 if every argument is an integer, else f64.
@@ -148,5 +151,12 @@ Tensor arange(Stop stop) {
 
 /// Evenly spaced, with both ends exact.
 Tensor linspace(double first, double last, std::int64_t count);
+/// The count is truncated. One between 0 and 1 is a ShapeError: for a step, use arange.
+template <std::floating_point T>
+Tensor linspace(double first, double last, T count) {
+  return linspace(first, last, detail::whole_count(static_cast<double>(count)));
+}
 
 }  // namespace cotan
+
+#pragma GCC visibility pop

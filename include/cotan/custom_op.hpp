@@ -6,6 +6,8 @@
 
 #include "cotan/tensor.hpp"
 
+#pragma GCC visibility push(default)
+
 namespace cotan {
 
 /// A rule that is left out is derived from the other, if that is written in tensor ops; otherwise
@@ -26,3 +28,5 @@ struct OpRules {
 std::function<Tensors(const Tensors&)> define_op(std::string name, OpRules rules);
 
 }  // namespace cotan
+
+#pragma GCC visibility pop

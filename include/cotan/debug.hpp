@@ -1,6 +1,8 @@
 // Finding where a NaN comes from.
 #pragma once
 
+#pragma GCC visibility push(default)
+
 namespace cotan {
 
 /// While it lives, the first op on this thread to make a NaN or inf from finite operands, in a
@@ -17,3 +19,5 @@ class FiniteCheckScope {
 };
 
 }  // namespace cotan
+
+#pragma GCC visibility pop

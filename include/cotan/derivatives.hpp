@@ -13,6 +13,8 @@
 #include "cotan/tape.hpp"
 #include "cotan/tree.hpp"
 
+#pragma GCC visibility push(default)
+
 namespace cotan {
 
 template <class Y, class D>
@@ -134,11 +136,15 @@ template <class F>
 struct ValueAndGradOf {
   template <detail::TreeOrNumber X = Tensors, class... Rest>
   ValueAndGrad<Tensor, detail::AsTree<X>> operator()(const X& x, const Rest&... rest) const {
-    static_assert(std::is_invocable_r_v<Tensor, const F&, const detail::AsTree<X>&, const Rest&...>,
+    constexpr bool kFits =
+        std::is_invocable_r_v<Tensor, const F&, const detail::AsTree<X>&, const Rest&...>;
+    static_assert(kFits,
                   "cotan: grad needs a function that is callable as const and returns one Tensor");
     detail::Recording tape("grad");
     auto tracked = tape.track<detail::AsTree<X>>(x);
-    const Tensor value = f(std::as_const(tracked), rest...);
+    Tensor value;
+    if constexpr (kFits)
+      value = Tensor(f(std::as_const(tracked), rest...));  // else one error is enough
     const auto gradient =
         tape.gradient(value, detail::flatten(tracked), detail::Recording::Sweep::last);
     return {tape.untrack(value), detail::unflatten(std::move(tracked), gradient)};
@@ -205,3 +211,5 @@ detail::AsTree<X> hvp(const F& f, const X& x, const detail::AsTree<X>& v) {
 }
 
 }  // namespace cotan
+
+#pragma GCC visibility pop

@@ -9,6 +9,8 @@
 
 #include "cotan/dtype.hpp"
 
+#pragma GCC visibility push(default)
+
 namespace cotan {
 
 class Device {
@@ -55,8 +57,8 @@ int thread_count();
 void set_thread_count(int count);
 
 struct MemoryStats {
-  std::size_t cached_bytes =
-      0;  ///< freed, and kept for reuse (large blocks and this thread's small ones)
+  /// Freed, and kept for reuse: large blocks, and this thread's small ones.
+  std::size_t cached_bytes = 0;
   std::uint64_t system_allocations = 0;  ///< blocks ever taken from the system
 };
 MemoryStats memory_stats();
@@ -64,3 +66,5 @@ MemoryStats memory_stats();
 void set_memory_cache_limit(std::size_t bytes);
 
 }  // namespace cotan
+
+#pragma GCC visibility pop

@@ -8,6 +8,8 @@
 #include <string_view>
 #include <type_traits>
 
+#pragma GCC visibility push(default)
+
 namespace cotan {
 
 /// mp and cmp are real and complex numbers good to 50 decimal digits.
@@ -88,3 +90,5 @@ inline constexpr DType dtype_of = [] {
 }();
 
 }  // namespace cotan
+
+#pragma GCC visibility pop

@@ -21,6 +21,8 @@
 
 #include "cotan/tensor.hpp"
 
+#pragma GCC visibility push(default)
+
 namespace cotan {
 
 /// What stands for the sum and the product. All but `standard` take real numbers, and max_times
@@ -120,3 +122,5 @@ void set_einsum_cache_capacity(std::size_t plans);
 void clear_einsum_cache();
 
 }  // namespace cotan
+
+#pragma GCC visibility pop

@@ -4,6 +4,8 @@
 
 #include "cotan/tensor.hpp"
 
+#pragma GCC visibility push(default)
+
 namespace cotan {
 
 // A numeric operand is true where it is not zero.
@@ -81,3 +83,5 @@ Tensor where(const Tensor& mask, const Tensor& if_true, const Tensor& if_false);
 bool allclose(const Tensor& a, const Tensor& b, double rtol = 1e-9, double atol = 0);
 
 }  // namespace cotan
+
+#pragma GCC visibility pop

@@ -4,6 +4,8 @@
 
 #include <stdexcept>
 
+#pragma GCC visibility push(default)
+
 namespace cotan {
 
 struct Error : std::runtime_error {
@@ -39,3 +41,5 @@ struct MemoryError : Error {
 };
 
 }  // namespace cotan
+
+#pragma GCC visibility pop

@@ -3,6 +3,8 @@
 
 #include "cotan/tensor.hpp"
 
+#pragma GCC visibility push(default)
+
 namespace cotan::fft {
 
 Tensor fft(const Tensor& x, int axis = -1);
@@ -24,3 +26,5 @@ Tensor irfftn(const Tensor& x, const Shape& lengths);
 Tensor irfftn(const Tensor& x, const Shape& lengths, const Axes& axes);
 
 }  // namespace cotan::fft
+
+#pragma GCC visibility pop

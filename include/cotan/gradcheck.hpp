@@ -7,6 +7,8 @@
 
 #include "cotan/derivatives.hpp"
 
+#pragma GCC visibility push(default)
+
 namespace cotan {
 
 struct GradcheckOptions {
@@ -41,3 +43,5 @@ template <class F, detail::TreeOrNumber X = Tensors>
 }
 
 }  // namespace cotan
+
+#pragma GCC visibility pop

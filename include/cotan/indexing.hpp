@@ -5,6 +5,8 @@
 
 #include "cotan/tensor.hpp"
 
+#pragma GCC visibility push(default)
+
 namespace cotan {
 
 /// A negative index counts from the end; one out of range is a ShapeError.
@@ -44,3 +46,5 @@ Tensor scatter(const Tensor& operand, const Tensor& scatter_indices, const Tenso
                const ScatterDimensions& dimensions, ScatterMode mode = ScatterMode::set);
 
 }  // namespace cotan
+
+#pragma GCC visibility pop

@@ -8,6 +8,8 @@
 #include "cotan/detail/tree_keys.hpp"
 #include "cotan/tensor.hpp"
 
+#pragma GCC visibility push(default)
+
 namespace cotan {
 
 /// Reads versions 1 to 3, in either order of axes and of bytes. Narrower and unsigned integers
@@ -57,3 +59,5 @@ template <Tree T>
 }
 
 }  // namespace cotan
+
+#pragma GCC visibility pop

@@ -4,6 +4,8 @@
 #include "cotan/creation.hpp"
 #include "cotan/derivatives.hpp"
 
+#pragma GCC visibility push(default)
+
 namespace cotan {
 
 struct JacobianOptions {
@@ -131,3 +133,5 @@ Linearized<detail::ResultOf<F, detail::AsTree<X>>, detail::AsTree<X>> linearize(
 }
 
 }  // namespace cotan
+
+#pragma GCC visibility pop

@@ -9,6 +9,8 @@
 #include "cotan/tensor.hpp"
 #include "cotan/tree.hpp"
 
+#pragma GCC visibility push(default)
+
 namespace cotan::linalg {
 
 // ---- Factorisations
@@ -143,3 +145,5 @@ enum class MatrixNorm : std::uint8_t { frobenius, nuclear, spectral, one, infini
 Tensor matrix_norm(const Tensor& a, MatrixNorm kind);
 
 }  // namespace cotan::linalg
+
+#pragma GCC visibility pop

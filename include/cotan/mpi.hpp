@@ -13,6 +13,8 @@
 
 #include "cotan/derivatives.hpp"
 
+#pragma GCC visibility push(default)
+
 namespace cotan {
 
 namespace detail {
@@ -125,3 +127,5 @@ template <class F>
 
 }  // namespace mpi
 }  // namespace cotan
+
+#pragma GCC visibility pop

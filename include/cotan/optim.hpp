@@ -15,6 +15,8 @@
 #include "cotan/optim_steps.hpp"
 #include "cotan/tree.hpp"
 
+#pragma GCC visibility push(default)
+
 namespace cotan::optim {
 
 enum class Method : std::uint8_t {
@@ -236,3 +238,5 @@ template <class F, detail::TreeOrNumber X = Tensors>
 }
 
 }  // namespace cotan::optim
+
+#pragma GCC visibility pop

@@ -15,6 +15,8 @@
 
 #include "cotan/tree.hpp"
 
+#pragma GCC visibility push(default)
+
 namespace cotan::optim {
 
 /// A learning rate: a number, a scalar Tensor, or a function in tensor ops of the number of steps
@@ -159,3 +161,5 @@ template <Tree X>
 }
 
 }  // namespace cotan::optim
+
+#pragma GCC visibility pop

@@ -6,6 +6,8 @@
 
 #include "cotan/tensor.hpp"
 
+#pragma GCC visibility push(default)
+
 namespace cotan::random {
 
 Tensor key(std::uint64_t seed);
@@ -24,3 +26,5 @@ Tensor integers(const Tensor& key, const Shape& shape, std::int64_t low, std::in
 Tensor permutation(const Tensor& key, std::int64_t n);
 
 }  // namespace cotan::random
+
+#pragma GCC visibility pop

@@ -6,6 +6,8 @@
 #include "cotan/tensor.hpp"
 #include "cotan/tree.hpp"
 
+#pragma GCC visibility push(default)
+
 namespace cotan {
 
 struct ReduceOptions {
@@ -65,3 +67,5 @@ COTAN_TREE(TopK, values, indices)
 TopK top_k(const Tensor& x, std::int64_t k, int axis = -1);
 
 }  // namespace cotan
+
+#pragma GCC visibility pop

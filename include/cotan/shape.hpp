@@ -11,6 +11,8 @@
 #include "cotan/detail/small_vector.hpp"
 #include "cotan/dtype.hpp"
 
+#pragma GCC visibility push(default)
+
 namespace cotan {
 
 namespace detail {
@@ -91,3 +93,5 @@ inline constexpr struct Ellipsis {
 } ellipsis;
 
 }  // namespace cotan
+
+#pragma GCC visibility pop

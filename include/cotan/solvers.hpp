@@ -12,6 +12,8 @@
 
 #include "cotan/derivatives.hpp"
 
+#pragma GCC visibility push(default)
+
 namespace cotan::solvers {
 
 /// What a solver that does not converge does, for its value and for its derivatives.
@@ -226,3 +228,5 @@ template <class F, detail::TreeOrNumber X = Tensors>
 }
 
 }  // namespace cotan::solvers
+
+#pragma GCC visibility pop

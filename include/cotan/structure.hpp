@@ -3,6 +3,8 @@
 
 #include "cotan/tensor.hpp"
 
+#pragma GCC visibility push(default)
+
 namespace cotan {
 
 /// One extent may be -1.
@@ -69,3 +71,5 @@ Tensors split(const Tensor& x, T sections, int axis) {
 }
 
 }  // namespace cotan
+
+#pragma GCC visibility pop

@@ -3,6 +3,8 @@
 
 #include <cstdint>
 
+#pragma GCC visibility push(default)
+
 namespace cotan::linalg {
 
 enum class SvdDriver : std::uint8_t {
@@ -19,3 +21,5 @@ void set_svd_driver(SvdDriver driver);
 SvdDriver svd_driver();
 
 }  // namespace cotan::linalg
+
+#pragma GCC visibility pop

@@ -4,6 +4,8 @@
 #include "cotan/tensor.hpp"
 #include "cotan/tree.hpp"
 
+#pragma GCC visibility push(default)
+
 namespace cotan {
 
 namespace detail {
@@ -78,3 +80,5 @@ class Tape {
 Tensor stop_gradient(const Tensor& x);
 
 }  // namespace cotan
+
+#pragma GCC visibility pop

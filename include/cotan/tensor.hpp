@@ -14,6 +14,8 @@
 #include "cotan/errors.hpp"
 #include "cotan/shape.hpp"
 
+#pragma GCC visibility push(default)
+
 namespace cotan {
 
 namespace detail {
@@ -55,7 +57,7 @@ class Tensor {
     }
   }
 
-  /// Assignments rebind this handle; no other handle sees a change. x(0) = 1 does not compile.
+  /// Assignments rebind this handle; no other handle sees a change.
   Tensor& operator=(const Tensor& other) & noexcept {
     Tensor copy(other);
     std::swap(node_, copy.node_);
@@ -66,6 +68,8 @@ class Tensor {
     std::swap(node_, taken.node_);
     return *this;
   }
+  void operator=(const Tensor&) && = delete;   // immutable: write x = x.at(i).set(v)
+  void operator+=(const Tensor&) && = delete;  // immutable: write x = x.at(i).add(v)
   Tensor& operator+=(const Tensor& other) & { return *this = *this + other; }
   Tensor& operator-=(const Tensor& other) & { return *this = *this - other; }
   Tensor& operator*=(const Tensor& other) & { return *this = *this * other; }
@@ -86,7 +90,8 @@ class Tensor {
 
   /// Reading converts to T, in row-major order. Inside grad or jvp it would cut the derivative,
   /// so there it is a TraceError: read stop_gradient(x). A Tape's tensors can be read, a
-  /// comparison's result too, and any tensor can be printed.
+  /// comparison's result too, and any tensor can be printed. An unsigned or short T takes the low
+  /// bits of the integer, as a C++ cast does.
   template <detail::Number T = double>
   T item() const {
     detail::Stored<T> value{};
@@ -120,6 +125,8 @@ class Tensor {
   /// NumPy indexing, by integers, Slice, newaxis, ellipsis, integer tensors and masks.
   template <detail::Index... Index>
   Tensor operator()(const Index&... index) const;
+  template <class T>
+  void operator[](const T&) const = delete;  // write x(i, j)
 
   class Update;
   /// x.at(i, Slice()).set(v) and .add(v) return the updated tensor.
@@ -214,3 +221,5 @@ Tensor::Update Tensor::at(const Index&... index) const {
 }
 
 }  // namespace cotan
+
+#pragma GCC visibility pop

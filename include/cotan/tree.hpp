@@ -43,6 +43,8 @@
       COTAN_DETAIL_RESCAN1(COTAN_DETAIL_RESCAN1(COTAN_DETAIL_RESCAN1(__VA_ARGS__))))
 #define COTAN_DETAIL_RESCAN1(...) __VA_ARGS__
 
+#pragma GCC visibility push(default)
+
 namespace cotan {
 
 namespace detail {
@@ -105,7 +107,7 @@ void for_each_leaf(T& tree, const Visit& visit) {
                 "cotan: every field of a tree must be a Tensor or a tree");
   if constexpr (std::is_same_v<std::remove_const_t<T>, Tensor>) {
     visit(tree);
-  } else {
+  } else if constexpr (Tree<std::remove_const_t<T>>) {
     for_each_child(tree, [&](auto& child) { for_each_leaf(child, visit); });
   }
 }
@@ -208,3 +210,5 @@ T unravel(const Tensor& flat, const T& like) {
 }
 
 }  // namespace cotan
+
+#pragma GCC visibility pop

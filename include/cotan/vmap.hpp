@@ -7,6 +7,8 @@
 
 #include "cotan/derivatives.hpp"
 
+#pragma GCC visibility push(default)
+
 namespace cotan {
 
 struct VmapOptions {
@@ -101,3 +103,5 @@ template <class F>
 }
 
 }  // namespace cotan
+
+#pragma GCC visibility pop

@@ -6,11 +6,11 @@
 namespace cotan::detail {
 
 /// Zeros that take no memory: a broadcast of one.
-Tensor zeros_for(const Spec& spec);
+COTAN_FOR_COMPANIONS Tensor zeros_for(const Spec& spec);
 /// total += term, where either may be a symbolic zero; in place if nobody else can see total.
 void accumulate(Tensor& total, Tensor term);
 /// A weak scalar as an ordinary tensor; any other as it is.
-Tensor strengthened(const Tensor& x);
+COTAN_FOR_COMPANIONS Tensor strengthened(const Tensor& x);
 /// Gives back its operand, a bool or integer scalar. In a program, it stops the run unless that
 /// equals Attrs::mode.
 const Op& guard_op();

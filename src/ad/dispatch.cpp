@@ -1,6 +1,7 @@
 #include "ad/finite_check.hpp"
 #include "ad/level.hpp"
 #include "ad/trace.hpp"
+#include "core/stack.hpp"
 #include "cotan/structure.hpp"
 
 namespace cotan::detail {
@@ -16,12 +17,15 @@ constinit std::atomic<std::uint64_t> next_level_id = 0;
 
 }  // namespace
 
-const Attrs kNoAttrs;
+// Before users' globals, whose constructors may run ops.
+[[gnu::init_priority(101)]] const Attrs kNoAttrs;
 
 Level::Level(Kind level_kind, const char* caller_name)
     : id(next_level_id.fetch_add(1, std::memory_order_relaxed)),
       kind(level_kind),
-      caller(caller_name) {}
+      caller(caller_name) {
+  require_stack();
+}
 
 int64_t Level::decide(const Tensor& /*scalar*/) {
   fail<TraceError>("a C++ branch or size depends on a value that ", caller,
@@ -29,6 +33,7 @@ int64_t Level::decide(const Tensor& /*scalar*/) {
 }
 
 TensorList dispatch(const Op& op, Inputs x, const Attrs& attrs) {
+  require_stack();
   Level* newest = nullptr;
   for (const Tensor& operand : x) {
     Level* level = level_of(operand);

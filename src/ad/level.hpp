@@ -12,7 +12,7 @@
 
 namespace cotan::detail {
 
-class Level : public Shared {
+class COTAN_FOR_COMPANIONS Level : public Shared {
  public:
   enum class Kind : std::uint8_t {
     user_tape,   ///< can be read; a plain value once it has ended
@@ -56,7 +56,7 @@ class LevelScope : public Ref<L> {
 inline Level* level_of(const Tensor& x) { return static_cast<Level*>(node(x).level.get()); }
 
 /// x without the levels that have ended. TraceError if it escaped from vmap or a trace.
-const Tensor& settled(const Tensor& x);
+COTAN_FOR_COMPANIONS const Tensor& settled(const Tensor& x);
 /// The same, for what a transform's function returned: TraceError if a newer level still owns it.
 const Tensor& result_for(const Level& level, const Tensor& y);
 /// The plain tensor inside x, for `reader`. TraceError where reading would cut a derivative, or

@@ -38,7 +38,7 @@ struct Batch {
 
   /// The operand with an axis of examples, by a broadcast if it had none.
   Tensor leading(int operand) const;
-  TensorList all_leading() const;
+  COTAN_FOR_COMPANIONS TensorList all_leading() const;
 };
 
 /// What a reverse rule reads. The tape keeps nothing else.
@@ -67,7 +67,7 @@ struct OpInfo {
   bool communicates = false;
 };
 
-class Op : public OpInfo {
+class COTAN_FOR_COMPANIONS Op : public OpInfo {
  public:
   constexpr explicit Op(const OpInfo& info) : OpInfo(info) {}
 
@@ -96,7 +96,7 @@ class Op : public OpInfo {
 };
 
 /// Runs the op at the newest live level among its operands, or on the device if they are plain.
-TensorList dispatch(const Op& op, Inputs x, const Attrs& attrs = kNoAttrs);
+COTAN_FOR_COMPANIONS TensorList dispatch(const Op& op, Inputs x, const Attrs& attrs = kNoAttrs);
 
 inline TensorList dispatch(const Op& op, std::initializer_list<Tensor> x,
                            const Attrs& attrs = kNoAttrs) {
@@ -118,6 +118,6 @@ inline TensorList just(Tensor x) {
 }
 
 /// Every built-in op. The list is explicit, so it is whole in any linkage.
-std::span<const Op* const> registry();
+COTAN_FOR_COMPANIONS std::span<const Op* const> registry();
 
 }  // namespace cotan::detail

@@ -5,6 +5,7 @@
 #include <iterator>
 #include <string_view>
 
+#include "core/companions.hpp"
 #include "cotan/shape.hpp"
 
 namespace cotan::detail {
@@ -19,17 +20,17 @@ int length(const List& list) {
 }
 
 /// ShapeError for a negative extent, or for more elements than an address can count.
-int64_t element_count(const Shape& shape);
-Dims row_major_strides(const Shape& shape);
+COTAN_FOR_COMPANIONS int64_t element_count(const Shape& shape);
+COTAN_FOR_COMPANIONS Dims row_major_strides(const Shape& shape);
 /// first, first + 1, ... short of last.
-Dims axis_range(int64_t first, int64_t last);
-bool contains(const Dims& list, int64_t value);
-Dims joined(Dims first, const Dims& second);
+COTAN_FOR_COMPANIONS Dims axis_range(int64_t first, int64_t last);
+COTAN_FOR_COMPANIONS bool contains(const Dims& list, int64_t value);
+COTAN_FOR_COMPANIONS Dims joined(Dims first, const Dims& second);
 Dims picked(const Dims& list, const Dims& positions);
 Dims without_last(const Dims& list, int count);
 /// The axes below `rank` that are not listed.
 Dims other_axes(const Dims& axes, int rank);
-Dims inverse_permutation(const Dims& permutation);
+COTAN_FOR_COMPANIONS Dims inverse_permutation(const Dims& permutation);
 
 // `caller` starts the message of the ShapeError.
 int normal_axis(std::string_view caller, int64_t axis, int rank);

@@ -4,12 +4,13 @@
 #include <ostream>
 #include <string>
 
+#include "core/companions.hpp"
 #include "cotan/detail/function_ref.hpp"
 #include "cotan/errors.hpp"
 
 namespace cotan::detail {
 
-std::string written_by(FunctionRef<void(std::ostream&)> write);
+COTAN_FOR_COMPANIONS std::string written_by(FunctionRef<void(std::ostream&)> write);
 
 template <class... Parts>
 std::string text(const Parts&... parts) {

@@ -59,7 +59,7 @@ struct Spec {
 };
 using Specs = SmallVector<Spec, 3>;
 /// f64[2, 3]
-std::ostream& operator<<(std::ostream& out, const Spec& spec);
+COTAN_FOR_COMPANIONS std::ostream& operator<<(std::ostream& out, const Spec& spec);
 
 struct Node : Counted, Spec {
   explicit Node(const Spec& spec) : Spec(spec) {}
@@ -80,7 +80,7 @@ struct Node : Counted, Spec {
   alignas(16) std::byte payload[64];
 };
 
-[[noreturn]] void throw_undefined_tensor();
+[[noreturn]] COTAN_FOR_COMPANIONS void throw_undefined_tensor();
 
 struct Access {
   static Node& node(const Tensor& x) {
@@ -130,15 +130,15 @@ inline bool same_node(const Tensor& a, const Tensor& b) {
 bool owns_alone(const Tensor& x);
 
 /// Dense and uninitialised, in host memory. MemoryError if it does not fit.
-Tensor allocate_on_host(const Shape& shape, DType dtype);
+COTAN_FOR_COMPANIONS Tensor allocate_on_host(const Shape& shape, DType dtype);
 /// Dense, in memory that lasts as long as `keeper`. Ops may overwrite it once nobody else can see
 /// it, so memory that is only lent must be handed out as a strided_view of this.
 Tensor adopt_memory(const Spec& spec, void* data, Ref<Shared> keeper);
 /// A plain tensor's memory under another layout; `offset` is in elements from its first one.
-Tensor strided_view(const Tensor& base, const Shape& shape, const Dims& strides,
-                    int64_t offset = 0);
+COTAN_FOR_COMPANIONS Tensor strided_view(const Tensor& base, const Shape& shape,
+                                         const Dims& strides, int64_t offset = 0);
 /// A node without memory, for a level to fill in.
-Tensor make_wrapper(const Spec& spec, Shared* level);
+COTAN_FOR_COMPANIONS Tensor make_wrapper(const Spec& spec, Shared* level);
 
 template <class T>
 T* data_of(const Tensor& x) {

@@ -2,14 +2,16 @@
 // in lists of the freeing thread, which need no lock and stay in its cache, and the rest in lists
 // that all share.
 
-#include <pthread.h>
+#include "core/pool.hpp"
+
 #include <sys/mman.h>
 
 #include <atomic>
 #include <bit>
 #include <cstdlib>
-#include <mutex>
+#include <exception>
 
+#include "core/mutex.hpp"
 #include "cotan/detail/small_vector.hpp"
 #include "cotan/device.hpp"
 
@@ -22,12 +24,6 @@ constexpr std::size_t kLargestSmallBlock = std::size_t{256} << 10;
 constexpr std::size_t kLargestBlock = std::size_t{1} << 47;
 constexpr std::size_t kSmallCacheLimit = std::size_t{64} << 20;
 constexpr std::size_t kHugePage = std::size_t{2} << 20;
-
-#if defined(__SANITIZE_ADDRESS__)
-constexpr bool kKeepsBlocks = false;  // reuse would hide a use after free
-#else
-constexpr bool kKeepsBlocks = true;
-#endif
 
 // Steps of 64 bytes up to 512, then four classes to each doubling.
 constexpr std::size_t class_of(std::size_t bytes) {
@@ -75,16 +71,12 @@ struct SmallCache : FreeLists<class_of(kLargestSmallBlock) + 1> {
   bool opened = false;
 };
 struct LargeCache : FreeLists<class_of(kLargestBlock) + 1> {
-  std::mutex mutex;
-  std::size_t limit = kKeepsBlocks ? std::size_t{1} << 30 : 0;
+  detail::ForkSafeMutex mutex;
+  std::size_t limit = detail::kPoolKeepsBlocks ? std::size_t{1} << 30 : 0;
 };
 constinit thread_local SmallCache small_cache;
 constinit LargeCache large_cache;
 constinit std::atomic<std::uint64_t> system_allocations = 0;
-
-[[maybe_unused]] const int fork_handlers =
-    pthread_atfork([] { large_cache.mutex.lock(); }, [] { large_cache.mutex.unlock(); },
-                   [] { large_cache.mutex.unlock(); });
 
 void open_small_cache() {
   struct Closer {
@@ -95,7 +87,7 @@ void open_small_cache() {
   };
   thread_local const Closer closer;
   small_cache.opened = true;
-  small_cache.limit = kKeepsBlocks ? kSmallCacheLimit : 0;
+  small_cache.limit = detail::kPoolKeepsBlocks ? kSmallCacheLimit : 0;
 }
 
 void* from_system(std::size_t bytes) {
@@ -132,7 +124,8 @@ void* from_system(std::size_t bytes) {
     if (!small_cache.opened) open_small_cache();
     if (small_cache.bytes < small_cache.limit) return small_cache.push(index, block);
   }
-  {
+  // The error may be that memory has run out, and then the rest of the program needs it back.
+  if (std::uncaught_exceptions() == 0) {
     const std::scoped_lock lock(large_cache.mutex);
     if (size_of_class(index) <= large_cache.limit) {
       // The block freed last is the likeliest to be wanted again, so others make room for it.

@@ -131,7 +131,7 @@ class Backend {
 
 /// The back end for that dtype on that device, or null if there is none. On the CPU, mp and cmp
 /// have their own, which also converts between them and the other dtypes.
-const Backend* find_backend(Device device, DType dtype);
+COTAN_FOR_COMPANIONS const Backend* find_backend(Device device, DType dtype);
 /// UnsupportedError, naming the op, the dtype and the device, if the family does not run there.
 const Backend& backend_for(std::string_view op, Primitive family, Device device, DType dtype);
 

@@ -6,8 +6,9 @@
 #include <functional>
 #include <list>
 #include <memory>
-#include <mutex>
 #include <unordered_map>
+
+#include "core/mutex.hpp"
 
 namespace cotan::detail {
 
@@ -83,7 +84,7 @@ class PlanCache {
   }
 
   std::size_t capacity_;
-  mutable std::mutex mutex_;
+  mutable ForkSafeMutex mutex_;
   std::list<Entry> entries_;  // the most recent first
   std::unordered_map<Key, typename std::list<Entry>::iterator, Hash> index_;
   std::uint64_t hits_ = 0;

@@ -2,7 +2,6 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
-#include <sstream>
 
 #include "ad/level.hpp"
 #include "devices/backend.hpp"
@@ -52,11 +51,11 @@ class EntryWriter {
       char digits[32];
       return {digits, std::to_chars(digits, std::end(digits), value).ptr};
     }
-    std::ostringstream out;
-    out.flags(format_->flags());
-    out.precision(format_->precision());
-    out << value;
-    return out.str();
+    return written_by([&](std::ostream& out) {
+      out.flags(format_->flags());
+      out.precision(format_->precision());
+      out << value;
+    });
   }
 
   const Tensor& x_;

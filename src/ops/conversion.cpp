@@ -1,4 +1,6 @@
-// Ops that keep a tensor's values and change its dtype, device, layout or tracking; and reading.
+// Ops that keep a tensor's values and change its dtype, device, layout or tracking.
+
+#include "ops/conversion.hpp"
 
 #include "ad/level.hpp"
 #include "ops/elementwise/family.hpp"
@@ -117,6 +119,8 @@ constinit const Identity stop_gradient_op({.name = "stop_gradient",
 constinit const OpList kConversionOps = {&convert_op, &truncate_op, &transfer_op, &contiguous_op,
                                          &stop_gradient_op};
 
+Tensor dense_conversion(const Tensor& plain, DType dtype) { return Convert::convert(plain, dtype); }
+
 Tensor weakened(Tensor fresh) {
   if (!is_plain(fresh)) return run(weaken_op, Borrowed(fresh));
   Access::node(fresh).weak = true;
@@ -145,50 +149,5 @@ Tensor Tensor::to(Device device) const {
 Tensor contiguous(const Tensor& x) { return run(contiguous_op, Borrowed(x), {.mode = 1}); }
 
 Tensor stop_gradient(const Tensor& x) { return run(stop_gradient_op, Borrowed(x)); }
-
-void Tensor::require_one_element(const char* reader) const {
-  if (size() != 1)
-    fail<ShapeError>(reader, " needs one element, but the shape is ", shape(),
-                     "; reduce it (sum, all, any) or index it");
-}
-
-std::size_t Tensor::readable_size(std::size_t element_bytes) const {
-  // Beyond any address space: a broadcast can be far larger than its memory.
-  constexpr std::size_t kMostBytes = std::size_t{1} << 47;
-  const auto count = static_cast<std::size_t>(size());
-  if (count > kMostBytes / element_bytes)
-    fail<MemoryError>("to_vector: a tensor ", spec(*this), " does not fit in memory");
-  return count;
-}
-
-void Tensor::read(void* destination, DType dtype) const {
-  const Tensor& value = readable(size() == 1 ? "item" : "to_vector", *this);
-  const Node& from = node(value);
-  if (is_complex(from.dtype) && !is_complex(dtype)) {
-    fail<DTypeError>("reading a ", from.dtype, " tensor as ", dtype,
-                     " would drop its imaginary part; read std::complex<double>, or real(x)");
-  }
-  if (from.count == 0) return;
-  find_backend(from.device, dtype)
-      ->download(from.dtype == dtype && from.dense ? value : Convert::convert(value, dtype),
-                 destination);
-}
-
-const void* Tensor::elements(DType dtype) const {
-  const Node& from = node(readable("span", *this));
-  if (from.dtype != dtype)
-    fail<DTypeError>("span: the tensor is ", from.dtype, ", not ", dtype,
-                     "; use astype or to_vector");
-  if (from.device != Device::cpu())
-    fail<UnsupportedError>("span: the tensor is on ", from.device, "; use to(Device::cpu())");
-  if (!from.dense)
-    fail<ShapeError>("span: the tensor is a strided view; use contiguous(x) or to_vector");
-  return from.data;
-}
-
-Tensor::operator bool() const {
-  require_one_element("a condition");
-  return decide(astype(DType::boolean)) != 0;
-}
 
 }  // namespace cotan

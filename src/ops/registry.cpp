@@ -7,8 +7,9 @@ namespace cotan {
 namespace detail {
 
 std::span<const Op* const> registry() {
-  static const std::vector<const Op*> all = [] {
-    std::vector<const Op*> ops;
+  // Never destroyed, so that it works during exit.
+  static const auto* const all = [] {
+    auto* ops = new std::vector<const Op*>;
     for (const OpList& list :
          {kConversionOps, kCheckOps,       kArithmeticOps, kFunctionOps, kComplexOps,    kLogicOps,
           kViewOps,       kConcatenateOps, kGatherOps,     kReduceOps,   kSoftmaxOps,    kScanOps,
@@ -16,11 +17,11 @@ std::span<const Op* const> registry() {
           kTriangularOps, kDeterminantOps, kCholeskyOps,   kQrOps,       kDegeneracyOps, kEigenOps,
           kSvdOps,        kSylvesterOps,   kFunmhOps,      kPinvOps,     kExpmOps,       kNormOps,
           kContractOps,   kSemiringOps}) {
-      ops.insert(ops.end(), list);
+      ops->insert(ops->end(), list);
     }
     return ops;
   }();
-  return all;
+  return *all;
 }
 
 }  // namespace detail

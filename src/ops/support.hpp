@@ -39,7 +39,7 @@ inline const Backend& backend_of(const Op& op, const Spec& spec) {
 Tensor allocate(const Spec& spec);
 Tensor allocate_filled(const Spec& spec, double value);
 /// A dense copy of a plain tensor, which the caller may write to.
-Tensor dense_copy(In x);
+COTAN_FOR_COMPANIONS Tensor dense_copy(In x);
 
 /// An op that is lowered in three steps: infer, allocate the results, fill them.
 class KernelOp : public Op {
@@ -76,7 +76,7 @@ Tensor by_diagonal(int64_t m, int64_t n, Device device, FunctionRef<Tensor(In)> 
 /// Entries first to last - 1 of one axis.
 Tensor slice_along(In x, int axis, int64_t first, int64_t last);
 /// Zeros before and after along one axis.
-Tensor pad_along(In x, int axis, int64_t low, int64_t high);
+COTAN_FOR_COMPANIONS Tensor pad_along(In x, int axis, int64_t low, int64_t high);
 /// take_along_axis for i64 indices that are known to be in range.
 Tensor gather_along(In x, In indices, int axis);
 /// x, once no entry of `bad` is true; else the failure. It works batched and compiled.

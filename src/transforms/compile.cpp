@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <list>
-#include <mutex>
 
 #include "ad/basics.hpp"
 #include "ad/finite_check.hpp"
@@ -13,6 +12,7 @@
 #include "ad/trace.hpp"
 #include "compile/executor.hpp"
 #include "compile/passes.hpp"
+#include "core/mutex.hpp"
 
 namespace cotan::detail {
 namespace {
@@ -46,7 +46,7 @@ class Runnable {
  private:
   Interpreter interpreter_;
   bool fuse_;
-  mutable std::mutex mutex_;
+  mutable ForkSafeMutex mutex_;
   mutable std::optional<Executor> executor_;
 };
 
@@ -143,7 +143,7 @@ class ProgramCache {
 
   const CompileOptions options_;
   std::atomic<int64_t> traces_ = 0;
-  std::mutex mutex_;
+  ForkSafeMutex mutex_;
   std::list<SharedPath> paths_;  // the latest used first
 };
 

@@ -4,6 +4,8 @@
 #include "cotan/detail/function_ref.hpp"
 #include "cotan/tensor.hpp"
 
+#pragma GCC visibility push(default)
+
 namespace cotan::detail {
 
 struct StridedMemory {
@@ -42,3 +44,5 @@ Tensor as_matrix(const char* caller, const Tensor& x, MatrixLimits limits);
 void require_mappable(const char* caller, const StridedMemory& memory, DType dtype);
 
 }  // namespace cotan::detail
+
+#pragma GCC visibility pop

@@ -3,6 +3,8 @@
 #include <type_traits>
 #include <utility>
 
+#pragma GCC visibility push(default)
+
 namespace cotan::detail {
 
 template <class Signature>
@@ -27,3 +29,5 @@ class FunctionRef<Result(Args...)> {
 };
 
 }  // namespace cotan::detail
+
+#pragma GCC visibility pop

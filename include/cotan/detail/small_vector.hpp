@@ -9,6 +9,8 @@
 #include <type_traits>
 #include <utility>
 
+#pragma GCC visibility push(default)
+
 namespace cotan::detail {
 
 void* pool_allocate(std::size_t bytes);
@@ -30,7 +32,8 @@ class SmallVector {
   SmallVector(Iterator first, Iterator last) : SmallVector() {
     append(first, last);
   }
-  SmallVector(const SmallVector& other) {
+  // Delegating makes the destructor run if a copy throws.
+  SmallVector(const SmallVector& other) : SmallVector() {
     if (std::is_trivially_copyable_v<T> && !other.on_heap()) {
       copy_bytes_of(other);
     } else {
@@ -148,3 +151,5 @@ class SmallVector {
 };
 
 }  // namespace cotan::detail
+
+#pragma GCC visibility pop

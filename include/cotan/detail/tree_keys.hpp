@@ -8,6 +8,8 @@
 
 #include "cotan/tree.hpp"
 
+#pragma GCC visibility push(default)
+
 namespace cotan::detail {
 
 class NpzWriter {
@@ -128,3 +130,5 @@ void restore(T& tree, const std::string& place, NpzReader& reader) {
 }
 
 }  // namespace cotan::detail
+
+#pragma GCC visibility pop

@@ -10,6 +10,8 @@
 
 #include "cotan/tensor.hpp"
 
+#pragma GCC visibility push(default)
+
 namespace cotan::generators {
 
 /// Every bound is included.
@@ -54,3 +56,5 @@ namespace cotan {
 /// RapidCheck would otherwise describe a counterexample without its shape and dtype.
 void showValue(const Tensor& x, std::ostream& out);
 }  // namespace cotan
+
+#pragma GCC visibility pop

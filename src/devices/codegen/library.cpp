@@ -3,8 +3,8 @@
 #include <dlfcn.h>
 
 #include <map>
-#include <mutex>
 
+#include "core/mutex.hpp"
 #include "devices/codegen/disk_cache.hpp"
 #include "devices/codegen/system.hpp"
 
@@ -44,7 +44,7 @@ Library::Library(const std::string& path) {
 void* Library::symbol(const std::string& name) const { return dlsym(handle_.get(), name.c_str()); }
 
 const Toolchain* Toolchain::find() {
-  static std::mutex mutex;
+  static ForkSafeMutex mutex;
   static auto& known =
       *new std::map<std::string, Toolchain>;  // never destroyed, to work during exit
   const std::string compiler = environment("COTAN_CC", "cc");

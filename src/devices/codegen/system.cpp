@@ -7,9 +7,10 @@
 
 #include <cstdio>
 #include <cstdlib>
-#include <mutex>
 #include <set>
 #include <system_error>
+
+#include "core/mutex.hpp"
 
 namespace cotan::detail::codegen {
 namespace {
@@ -105,7 +106,7 @@ std::string output_of(const std::vector<std::string>& command) {
 }
 
 void warn_once(const std::string& subject, const std::string& message) {
-  static std::mutex mutex;
+  static ForkSafeMutex mutex;
   static auto& warned = *new std::set<std::string>;  // never destroyed, so it works during exit
   const std::scoped_lock lock(mutex);
   if (warned.insert(subject).second) std::fprintf(stderr, "cotan: warning: %s\n", message.c_str());

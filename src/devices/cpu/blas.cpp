@@ -3,11 +3,10 @@
 #include "devices/cpu/blas.hpp"
 
 #include <cblas.h>
-#include <pthread.h>
 
-#include <mutex>
 #include <optional>
 
+#include "core/mutex.hpp"
 #include "devices/cpu/kernels.hpp"
 #include "devices/host/array_kernels.hpp"
 #include "devices/host/dense_matrix.hpp"
@@ -16,12 +15,9 @@
 namespace cotan::detail::host {
 namespace {
 
-constinit std::mutex serial_mutex;
+constinit ForkSafeMutex serial_mutex;
 constinit int serial_holders = 0;
 constinit int users_thread_count = 1;
-
-[[maybe_unused]] const int fork_handlers = pthread_atfork(
-    [] { serial_mutex.lock(); }, [] { serial_mutex.unlock(); }, [] { serial_mutex.unlock(); });
 
 constexpr int64_t kLargestExtent = int64_t{1} << 30;  // BLAS counts in 32 bits
 

@@ -28,6 +28,13 @@ double log_gamma(double x) {
 double polygamma_of(double order, double x) {
   if (const auto edge = polygamma_edge(order, x)) return *edge;
   if (order == 0) return boost::math::digamma(x, Quiet());
+  if (x < -0x1p30) {
+    // Boost finds the signs of the reflection formula in an int. Its periodic part is the same
+    // near zero.
+    const double near = x - std::ceil(x) - 64, sign = std::fmod(order, 2) == 0 ? 1 : -1;
+    const double periodic = polygamma_of(order, near) - sign * polygamma_of(order, 1 - near);
+    return periodic + sign * polygamma_of(order, 1 - x);
+  }
   if (order == 1) return boost::math::trigamma(x, Quiet());
   return boost::math::polygamma(static_cast<int>(order), x, Quiet());
 }

@@ -82,3 +82,11 @@ std::unique_ptr<matrices::Libraries> libraries(Gpu& gpu, Loader load) {
 }
 
 }  // namespace cotan::detail::gpu::nvidia
+
+namespace cotan::detail::gpu::matrices {
+
+std::unique_ptr<Libraries> open_cuda_libraries(Gpu& gpu) {
+  return nvidia::libraries(gpu, nvidia::installed_library);
+}
+
+}  // namespace cotan::detail::gpu::matrices

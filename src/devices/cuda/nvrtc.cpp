@@ -4,6 +4,7 @@
 #include <nvrtc.h>
 
 #include "devices/gpu/devices.hpp"
+#include "devices/gpu/rtc_program.hpp"
 #include "devices/gpu/shared_library.hpp"
 
 namespace cotan::detail::gpu {
@@ -81,25 +82,13 @@ class Nvrtc final : public Compiler {
   std::string platform() const override { return kPlatform; }
 
   std::string compile(const std::string& source) const override {
-    nvrtcProgram program = nullptr;
-    check(api_.nvrtcCreateProgram(&program, source.c_str(), "cotan.cu", 0, nullptr, nullptr));
-    const std::unique_ptr<nvrtcProgram, decltype(api_.nvrtcDestroyProgram)> owner(
-        &program, api_.nvrtcDestroyProgram);
-    const auto fetch = [&](auto get_size, auto get) {
-      std::size_t size = 0;
-      check(get_size(program, &size));
-      std::string bytes(size, '\0');
-      check(get(program, bytes.data()));
-      return bytes;
-    };
-    const std::vector<const char*> words = options();
-    const nvrtcResult result = api_.nvrtcCompileProgram(program, length(words), words.data());
-    if (result != NVRTC_SUCCESS) {
-      fail<Error>("NVRTC could not build a kernel (", api_.nvrtcGetErrorString(result), "):\n",
-                  fetch(api_.nvrtcGetProgramLogSize, api_.nvrtcGetProgramLog));
-    }
-    return is_native_ ? fetch(api_.nvrtcGetCUBINSize, api_.nvrtcGetCUBIN)
-                      : fetch(api_.nvrtcGetPTXSize, api_.nvrtcGetPTX);
+    const RtcProgram<nvrtcProgram, nvrtcResult> program(
+        {"NVRTC", api_.nvrtcGetErrorString, api_.nvrtcDestroyProgram, api_.nvrtcGetProgramLogSize,
+         api_.nvrtcGetProgramLog},
+        api_.nvrtcCreateProgram, source, "cotan.cu");
+    program.build(api_.nvrtcCompileProgram, options());
+    return is_native_ ? program.fetch(api_.nvrtcGetCUBINSize, api_.nvrtcGetCUBIN)
+                      : program.fetch(api_.nvrtcGetPTXSize, api_.nvrtcGetPTX);
   }
 
  private:

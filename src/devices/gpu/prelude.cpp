@@ -247,9 +247,6 @@ template <class T, class F> DEVICE T block_reduce(T x, F combine) {
   barrier();
   return x;
 }
-template <class T> DEVICE T block_sum(T x) {
-  return block_reduce(x, [](T a, T b) { return add(a, b); });
-}
 template <class T> DEVICE T block_max(T x) {
   return block_reduce(x, [](T a, T b) { return maximum(a, b); });
 }

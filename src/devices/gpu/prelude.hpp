@@ -22,7 +22,7 @@
 // Memory      SHARED T tile[16][17]; dynamic_shared<T>(); atomic_min(u64*, u64). Shared memory
 //             starts with rubbish.
 // Blocks      barrier() also orders the block's reads and writes of global memory. With it,
-//             block_reduce(x, combine), block_sum(x), block_max(x) (NaN wins) and block_any(bool)
+//             block_reduce(x, combine), block_max(x) (NaN wins) and block_any(bool)
 //             must be reached by every thread of the block. All get the result, and each call is a
 //             barrier too.
 // Warps       warp_shuffle(x, lane), warp_reduce(x, combine), warp_sum(x) and warp_barrier() must

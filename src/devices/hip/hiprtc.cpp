@@ -3,6 +3,7 @@
 #include <hip/hiprtc.h>
 
 #include "devices/gpu/devices.hpp"
+#include "devices/gpu/rtc_program.hpp"
 #include "devices/hip/libraries.hpp"
 
 namespace cotan::detail::gpu {
@@ -79,33 +80,18 @@ class Hiprtc final : public Compiler {
   std::string platform() const override { return kPlatform; }
 
   std::string compile(const std::string& source) const override {
-    hiprtcProgram program = nullptr;
-    check(api_.hiprtcCreateProgram(&program, source.c_str(), "cotan.hip", 0, nullptr, nullptr));
-    const std::unique_ptr<hiprtcProgram, decltype(api_.hiprtcDestroyProgram)> owner(
-        &program, api_.hiprtcDestroyProgram);
-    const auto fetch = [&](auto get_size, auto get) {
-      std::size_t size = 0;
-      check(get_size(program, &size));
-      std::string bytes(size, '\0');
-      check(get(program, bytes.data()));
-      return bytes;
-    };
-    std::vector<const char*> words = options();
-    const hiprtcResult result = api_.hiprtcCompileProgram(program, length(words), words.data());
-    if (result != HIPRTC_SUCCESS) {
-      fail<Error>("hipRTC could not build a kernel (", api_.hiprtcGetErrorString(result), "):\n",
-                  fetch(api_.hiprtcGetProgramLogSize, api_.hiprtcGetProgramLog));
-    }
-    return fetch(api_.hiprtcGetCodeSize, api_.hiprtcGetCode);
+    const RtcProgram<hiprtcProgram, hiprtcResult> program(
+        {"hipRTC", api_.hiprtcGetErrorString, api_.hiprtcDestroyProgram,
+         api_.hiprtcGetProgramLogSize, api_.hiprtcGetProgramLog},
+        api_.hiprtcCreateProgram, source, "cotan.hip");
+    program.build(api_.hiprtcCompileProgram, options());
+    return program.fetch(api_.hiprtcGetCodeSize, api_.hiprtcGetCode);
   }
 
  private:
   // Without contraction, a fused kernel rounds as its ops do one by one.
   std::vector<const char*> options() const {
     return {target_.c_str(), "-std=c++17", "-ffp-contract=off", "-w"};
-  }
-  void check(hiprtcResult result) const {
-    if (result != HIPRTC_SUCCESS) fail<Error>("hipRTC failed: ", api_.hiprtcGetErrorString(result));
   }
 
   Api api_;

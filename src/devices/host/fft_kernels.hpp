@@ -1,9 +1,9 @@
 // Fourier transforms of any length and precision, on Eigen's port of KISS FFT.
 #pragma once
 
-#include <mutex>
 #include <unsupported/Eigen/FFT>
 
+#include "core/mutex.hpp"
 #include "devices/host/array_kernels.hpp"
 #include "devices/plan_cache.hpp"
 
@@ -47,7 +47,7 @@ class FftPlan {
     for (int64_t k = 0; k < padded_; ++k)
       engine_.m_twiddles.push_back(root_of_unity<R>(k, padded_));
     engine_.factorize(static_cast<int>(padded_));
-    if (!engine_.m_scratchBuf.empty()) scratch_mutex_ = std::make_unique<std::mutex>();
+    if (!engine_.m_scratchBuf.empty()) scratch_mutex_ = std::make_unique<ForkSafeMutex>();
     if (padded_ != n) prepare_chirp();
   }
 
@@ -71,7 +71,7 @@ class FftPlan {
   static constexpr int64_t kLargestRadix = 13;
 
   void transform(const C* x, C* out) const {
-    std::unique_lock<std::mutex> lock;
+    std::unique_lock<ForkSafeMutex> lock;
     if (scratch_mutex_) lock = std::unique_lock(*scratch_mutex_);
     engine_.work(0, out, x, 1, 1);
   }
@@ -88,7 +88,7 @@ class FftPlan {
 
   int64_t n_, padded_;
   mutable Eigen::internal::kiss_cpx_fft<R> engine_;
-  std::unique_ptr<std::mutex> scratch_mutex_;  // radices above 5 write to the engine
+  std::unique_ptr<ForkSafeMutex> scratch_mutex_;  // radices above 5 write to the engine
   std::vector<C> chirp_, filter_;
 };
 

@@ -75,15 +75,16 @@ Attrs Pairing::narrowed(const AxisLink& link, int64_t extent) const {
 }
 
 const Attrs& Pairing::adjoint(int operand) const {
-  std::call_once(adjoint_once_[operand], [&] {
+  const std::scoped_lock lock(mutex_);
+  if (!adjoints_[operand].object) {
     const std::array labels{labels_of(kResult), labels_of(1 - operand), labels_of(operand)};
     adjoints_[operand].object = make_ref<Pairing>(labels, extents());
-  });
+  }
   return adjoints_[operand];
 }
 
 Attrs Pairing::batched(std::span<const bool> operands, int64_t size) const {
-  const std::scoped_lock lock(batched_mutex_);
+  const std::scoped_lock lock(mutex_);
   Attrs& known = batched_[(operands[0] ? 1 : 0) + (operands[1] ? 2 : 0) - 1];
   if (known.object && known.object_as<Pairing>().axes[0].extent == size) return known;
   std::array labels{labels_of(0), labels_of(1), labels_of(kResult)};

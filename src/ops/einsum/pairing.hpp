@@ -4,9 +4,9 @@
 #include <array>
 #include <atomic>
 #include <memory>
-#include <mutex>
 
 #include "core/fail.hpp"
+#include "core/mutex.hpp"
 #include "ir/axis_links.hpp"
 #include "ops/einsum/network.hpp"
 
@@ -61,9 +61,8 @@ class Pairing final : public LinkedAxes {
   Labels labels_of(int tensor) const;
   std::vector<int64_t> extents() const;
 
-  mutable std::array<std::once_flag, 2> adjoint_once_;
+  mutable ForkSafeMutex mutex_;
   mutable std::array<Attrs, 2> adjoints_;
-  mutable std::mutex batched_mutex_;
   mutable std::array<Attrs, 3> batched_;  // the last, for each choice of batched operands
   // A step nearly always meets the same strides. Slots are filled once, so reading takes no lock.
   mutable std::array<std::atomic<const Lowering*>, 4> lowerings_ = {};

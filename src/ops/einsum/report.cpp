@@ -35,6 +35,7 @@ std::ostream& operator<<(std::ostream& out, const EinsumPlan& plan) {
   const Contraction& contraction = Contraction::of(plan);
   const detail::Network& network = contraction.network;
   std::ostringstream table;  // keeps the caller's format flags as they are
+  table.exceptions(std::ios::badbit);
   table << "einsum ";
   for (std::size_t i = 0; i < network.inputs.size(); ++i) {
     table << (i == 0 ? "" : ",") << network.spell(network.inputs[i]);

@@ -65,7 +65,7 @@ class ElementwiseOp : public Op {
 };
 
 /// A scalar that no other handle sees, as a weak one.
-Tensor weakened(Tensor fresh);
+COTAN_FOR_COMPANIONS Tensor weakened(Tensor fresh);
 
 /// For an op that is only real-linear, or whose rules are cheaper without a product.
 class ElementwiseWithRules final : public ElementwiseOp {

@@ -8,11 +8,11 @@ namespace detail {
 namespace {
 
 // real: p, which is finite and not 0.
-class Norm final : public Reduction {
+class Norm final : public NonlinearReduction {
  public:
-  using Reduction::Reduction;
+  using NonlinearReduction::NonlinearReduction;
   Specs infer(Inputs x, const Attrs& attrs) const override {
-    Specs results = Reduction::infer(x, attrs);
+    Specs results = NonlinearReduction::infer(x, attrs);
     results[0].dtype = real_dtype(results[0].dtype);
     return results;
   }

@@ -14,12 +14,23 @@ class Reduction : public Op {
                     double parameter = 0) const;
 
   Specs infer(Inputs x, const Attrs& attrs) const override;
-  TensorList jvp(const Site& site, Inputs dx) const override;
-  TensorList vjp(const Site& site, Inputs dy) const override;
   TensorList batch(const Batch& batch) const override;
 
  protected:
   ~Reduction() = default;
+  TensorList on_device(ReduceFn fn, In x, const Attrs& attrs) const;
+};
+
+/// Both its rules follow from its partial derivatives.
+class NonlinearReduction : public Reduction {
+ public:
+  using Reduction::Reduction;
+
+  TensorList jvp(const Site& site, Inputs dx) const override;
+  TensorList vjp(const Site& site, Inputs dy) const override;
+
+ protected:
+  ~NonlinearReduction() = default;
   /// The derivative of the result by each entry of x. For a real result of complex numbers, it is
   /// the conjugate of the gradient.
   struct Partials {
@@ -30,8 +41,6 @@ class Reduction : public Op {
   };
   /// y has its axes kept.
   virtual Partials partials(In x, In y, const Attrs& attrs) const = 0;
-
-  TensorList on_device(ReduceFn fn, In x, const Attrs& attrs) const;
 };
 
 inline Axes every_axis(In x) { return as_axes(axis_range(0, rank(x))); }

@@ -33,14 +33,14 @@ Specs Reduction::infer(Inputs x, const Attrs& attrs) const {
            spec(x[0]).device}};
 }
 
-TensorList Reduction::jvp(const Site& site, Inputs dx) const {
+TensorList NonlinearReduction::jvp(const Site& site, Inputs dx) const {
   const Tensor y = reshape(site.y[0], reduced_shape(site.shape(0), site.attrs.axes, true));
   const auto [entries, factor] = partials(site.x[0], y, site.attrs);
   const Tensor dy = sum(chain(dx[0], entries).astype(y.dtype()), as_axes(site.attrs.axes), kKeep);
   return just(reshape(factor.defined() ? chain(dy, factor) : dy, dims(site.y[0])));
 }
 
-TensorList Reduction::vjp(const Site& site, Inputs dy) const {
+TensorList NonlinearReduction::vjp(const Site& site, Inputs dy) const {
   const Shape kept = reduced_shape(site.shape(0), site.attrs.axes, true);
   const auto [entries, factor] = partials(site.x[0], reshape(site.y[0], kept), site.attrs);
   const Tensor cotangent = reshape(dy[0], kept);
@@ -86,14 +86,13 @@ class Sum final : public Reduction {
         broadcast_in_dim(dy[0], shape, as_axes(other_axes(site.attrs.axes, length(shape)))));
   }
   Saves saves(std::span<const Spec* const> /*active*/) const override { return {}; }
-  Partials partials(In /*x*/, In /*y*/, const Attrs& /*attrs*/) const override { return {1.0}; }
 };
 constinit const Sum sum_op(
     {.name = "sum", .family = Primitive::reduce, .dtypes = kAnyDType, .serves = "mean var trace"});
 
-class Product final : public Reduction {
+class Product final : public NonlinearReduction {
  public:
-  using Reduction::Reduction;
+  using NonlinearReduction::NonlinearReduction;
   Meaning meaning(const Attrs& /*attrs*/) const override {
     return {.kind = Meaning::Kind::reduce, .reduce = ReduceFn::prod};
   }
@@ -112,9 +111,9 @@ class Product final : public Reduction {
 };
 constinit const Product prod_op({.name = "prod", .family = Primitive::reduce, .dtypes = kAnyDType});
 
-class Extreme final : public Reduction {
+class Extreme final : public NonlinearReduction {
  public:
-  constexpr Extreme(const OpInfo& info, ReduceFn fn) : Reduction(info), fn_(fn) {}
+  constexpr Extreme(const OpInfo& info, ReduceFn fn) : NonlinearReduction(info), fn_(fn) {}
   Meaning meaning(const Attrs& /*attrs*/) const override {
     return {.kind = Meaning::Kind::reduce, .reduce = fn_};
   }
@@ -122,7 +121,7 @@ class Extreme final : public Reduction {
     if (contains(picked(dims(x[0]), attrs.axes), 0))
       fail<ShapeError>(name, " of nothing has no value: a reduced axis of ", dims(x[0]),
                        " is empty");
-    return Reduction::infer(x, attrs);
+    return NonlinearReduction::infer(x, attrs);
   }
   TensorList evaluate(Inputs x, const Attrs& attrs) const override {
     return on_device(fn_, x[0], attrs);
@@ -143,9 +142,9 @@ constinit const Extreme min_op(
     {.name = "min", .family = Primitive::reduce, .dtypes = kOrdered, .serves = "all"},
     ReduceFn::min);
 
-class LogSumExp final : public Reduction {
+class LogSumExp final : public NonlinearReduction {
  public:
-  using Reduction::Reduction;
+  using NonlinearReduction::NonlinearReduction;
   Meaning meaning(const Attrs& /*attrs*/) const override { return {Meaning::Kind::formula}; }
   TensorList evaluate(Inputs x, const Attrs& attrs) const override {
     const Spec result = infer(x, attrs)[0];

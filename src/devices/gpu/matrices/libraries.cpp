@@ -1,10 +1,7 @@
 #include "devices/gpu/matrices/libraries.hpp"
 
 #include <algorithm>
-#include <atomic>
 
-#include "cotan/svd_driver.hpp"
-#include "devices/cuda/libraries.hpp"
 #include "devices/gpu/backend.hpp"
 
 namespace cotan::detail::gpu {
@@ -15,7 +12,7 @@ struct Held {
   explicit Held([[maybe_unused]] Gpu& gpu) {
 #ifdef COTAN_WITH_CUDA
     if (gpu.device().kind() == Device::Kind::cuda && gpu.driver().stream() != nullptr)
-      libraries = nvidia::libraries(gpu, nvidia::installed_library);
+      libraries = open_cuda_libraries(gpu);
 #endif
   }
   std::unique_ptr<Libraries> libraries;
@@ -54,18 +51,3 @@ void GpuBackend::fft(const Tensor& x, int axis, bool inverse, const Tensor& out)
 }
 
 }  // namespace cotan::detail::gpu
-
-namespace cotan::linalg {
-namespace {
-constinit std::atomic<SvdDriver> chosen_driver = SvdDriver::automatic;
-}  // namespace
-
-void set_svd_driver(SvdDriver driver) {
-  if (driver > SvdDriver::polar)
-    detail::fail<UnsupportedError>("set_svd_driver: there is no driver ", static_cast<int>(driver));
-  chosen_driver = driver;
-}
-
-SvdDriver svd_driver() { return chosen_driver; }
-
-}  // namespace cotan::linalg

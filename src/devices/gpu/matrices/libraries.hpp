@@ -38,6 +38,9 @@ class Libraries {
                    const Tensor& failures) = 0;
 };
 
+/// This is in cuda/.
+std::unique_ptr<Libraries> open_cuda_libraries(Gpu& gpu);
+
 /// Null if the device has none. Each library is loaded by the first call that needs it.
 Libraries* libraries_of(Gpu& gpu);
 /// Null too if our own kernels suit these matrices better: they take a whole batch at once, and a
