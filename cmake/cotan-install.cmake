@@ -2,9 +2,6 @@
 include(CMakePackageConfigHelpers)
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/cotan)
 
-set_target_properties(cotan PROPERTIES
-  VERSION ${PROJECT_VERSION}
-  SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 install(TARGETS cotan cotan_gradcheck EXPORT cotan)
 install(DIRECTORY include/cotan TYPE INCLUDE)
 install(FILES LICENSE TYPE DOC)
@@ -14,10 +11,28 @@ if(TARGET cotan_mpi)
   install(EXPORT cotan_mpi NAMESPACE cotan:: FILE cotan-mpi-exports.cmake DESTINATION ${package_dir})
 endif()
 
+# A program written against one release works with every later one.
 write_basic_package_version_file(${PROJECT_BINARY_DIR}/cotan-config-version.cmake
-  COMPATIBILITY SameMinorVersion)
+  COMPATIBILITY AnyNewerVersion)
 install(FILES
   cmake/cotan-config.cmake
   cmake/cotan-dependencies.cmake
   ${PROJECT_BINARY_DIR}/cotan-config-version.cmake
   DESTINATION ${package_dir})
+
+# cotan_pkg_config(NAME LIBRARY DESCRIPTION REQUIRES OTHER_LIBS)
+function(cotan_pkg_config name library description requires other_libs)
+  set(folder ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig)
+  file(RELATIVE_PATH to_headers ${folder} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+  configure_file(cmake/cotan.pc.in ${name}.pc @ONLY)
+  install(FILES ${PROJECT_BINARY_DIR}/${name}.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+endfunction()
+if(BUILD_SHARED_LIBS)
+  cotan_pkg_config(cotan cotan "${PROJECT_DESCRIPTION}" "" "")
+else()
+  cotan_pkg_config(cotan cotan "${PROJECT_DESCRIPTION}" "libhwy sleef openblas libxxhash libzip" " -pthread -ldl")
+endif()
+cotan_pkg_config(cotan-gradcheck cotan_gradcheck "Gradient checks in 50 digits" cotan "")
+if(TARGET cotan_mpi)
+  cotan_pkg_config(cotan-mpi cotan_mpi "Differentiable MPI collectives; compile with mpicxx" cotan "")
+endif()

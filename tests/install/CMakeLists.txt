@@ -1,14 +1,22 @@
-add_test(NAME install COMMAND ${CMAKE_COMMAND}
-  -DSOURCE=${PROJECT_SOURCE_DIR} -DBUILD=${PROJECT_BINARY_DIR}
-  -DSCRATCH=${CMAKE_CURRENT_BINARY_DIR}/scratch -DGENERATOR=${CMAKE_GENERATOR}
-  -DCOMPILER=${CMAKE_CXX_COMPILER} -DFLAGS=${CMAKE_CXX_FLAGS}
-  -DMPI=$<TARGET_EXISTS:cotan_mpi>
-  -P ${CMAKE_CURRENT_SOURCE_DIR}/relocate.cmake)
-set_tests_properties(install PROPERTIES ENVIRONMENT "${local_mpi}")
+function(add_install_test way)
+  add_test(NAME install_${way} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/try ${way} ${ARGN})
+  set(environment ${local_mpi} CXX=${CMAKE_CXX_COMPILER} CXXFLAGS=${CMAKE_CXX_FLAGS}
+    COTAN_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/../code_cache)
+  set_tests_properties(install_${way} PROPERTIES LABELS package SKIP_RETURN_CODE 77 ENVIRONMENT "${environment}")
+endfunction()
 
-# Never built: it tells the linter where that file's headers are.
 if(TARGET cotan::mpi)
-  add_library(uses_mpi OBJECT EXCLUDE_FROM_ALL consumer/uses_mpi.cpp)
-  cotan_configure(uses_mpi)
-  target_link_libraries(uses_mpi PRIVATE cotan::mpi)
+  set(components -DCOMPONENTS=mpi)
 endif()
+add_install_test(moved ${PROJECT_BINARY_DIR} ${components})
+foreach(way archive deb pkg-config)
+  add_install_test(${way} ${PROJECT_BINARY_DIR})
+endforeach()
+# To build as a subproject is to build the library again, which .ci/release does.
+add_install_test(settings)
+
+# Never built: it tells the linter where those files' headers are.
+add_library(consumer_sources OBJECT EXCLUDE_FROM_ALL
+  consumer/uses_cotan.cpp consumer/uses_gradcheck.cpp $<$<TARGET_EXISTS:cotan_mpi>:consumer/uses_mpi.cpp>)
+cotan_configure(consumer_sources)
+target_link_libraries(consumer_sources PRIVATE cotan::gradcheck $<TARGET_NAME_IF_EXISTS:cotan::mpi>)
