@@ -3,7 +3,6 @@ find_package(benchmark REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(cotan_bench ${sources})
 cotan_configure(cotan_bench)
-target_include_directories(cotan_bench PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_compile_definitions(cotan_bench PRIVATE
   COTAN_SOURCE_DIR="${PROJECT_SOURCE_DIR}" COTAN_CXX_COMPILER="${CMAKE_CXX_COMPILER}")
 target_link_libraries(cotan_bench PRIVATE cotan::cotan benchmark::benchmark_main)

@@ -1,4 +1,5 @@
 find_package(GTest REQUIRED)
+find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
 
 # The work is in the library; optimising the tests would only slow the build.
 add_executable(test_headers support/headers.cpp)
@@ -7,7 +8,16 @@ target_compile_options(test_headers PRIVATE -O0)
 target_link_libraries(test_headers PRIVATE GTest::gtest_main)
 cotan_precompile(test_headers <filesystem> <fstream> <gtest/gtest.h>)
 
-# One program for each folder, which mirrors a folder of src/.
+# For programs that reach inside. A shared library hides that, so they take its objects instead.
+add_library(cotan_internals INTERFACE)
+target_include_directories(cotan_internals INTERFACE ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(cotan_internals INTERFACE cotan::cotan)
+if(BUILD_SHARED_LIBS)
+  target_link_libraries(cotan_internals INTERFACE $<TARGET_OBJECTS:cotan> ${cotan_links})
+  target_link_options(cotan_internals INTERFACE LINKER:--as-needed)
+endif()
+
+# One program for each folder, which mirrors a folder of src/ or tries the whole in one respect.
 file(GLOB all_tests CONFIGURE_DEPENDS */*_test.cpp)
 list(TRANSFORM all_tests REPLACE ".*/([^/]+)/[^/]+$" "\\1" OUTPUT_VARIABLE folders)
 list(REMOVE_DUPLICATES folders)
@@ -17,14 +27,32 @@ foreach(folder IN LISTS folders)
   add_executable(${folder}_tests ${sources})
   cotan_configure(${folder}_tests)
   target_compile_options(${folder}_tests PRIVATE -O0)
-  target_precompile_headers(${folder}_tests REUSE_FROM test_headers)
-  target_include_directories(${folder}_tests PRIVATE ${PROJECT_SOURCE_DIR}/src ${CMAKE_CURRENT_SOURCE_DIR})
+  if(NOT folder STREQUAL concurrency)  # OpenMP's flag would not match
+    target_precompile_headers(${folder}_tests REUSE_FROM test_headers)
+  endif()
+  target_include_directories(${folder}_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
   target_compile_definitions(${folder}_tests PRIVATE COTAN_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
-  target_link_libraries(${folder}_tests PRIVATE cotan::cotan $<TARGET_NAME_IF_EXISTS:cotan::gradcheck> GTest::gtest_main)
+  target_link_libraries(${folder}_tests PRIVATE cotan::gradcheck GTest::gtest_main)
   add_test(NAME ${folder} COMMAND ${folder}_tests --gtest_brief=1)
   set_tests_properties(${folder} PROPERTIES ENVIRONMENT COTAN_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/code_cache)
 endforeach()
+foreach(folder allocation compile core devices gradcheck io optim registry)
+  target_link_libraries(${folder}_tests PRIVATE cotan_internals)
+endforeach()
 
+# What CI runs under the sanitizers.
+set(quick ad concurrency core lifetime transforms)
+set_tests_properties(${quick} PROPERTIES LABELS quick)
+set_tests_properties(endurance PROPERTIES LABELS endurance)
+list(TRANSFORM quick APPEND _tests)
+add_custom_target(quick_tests DEPENDS ${quick})
+
+target_link_options(allocation_tests PRIVATE
+  LINKER:--wrap=_ZN5cotan6detail13pool_allocateEm,--wrap=_ZN5cotan6detail12pool_releaseEPvm)
+target_sources(lifetime_tests PRIVATE concurrency/workload.cpp)
+find_package(OpenMP QUIET COMPONENTS CXX)
+target_link_libraries(concurrency_tests PRIVATE $<TARGET_NAME_IF_EXISTS:OpenMP::OpenMP_CXX>)
+target_link_libraries(devices_tests PRIVATE PkgConfig::COTAN_OPENBLAS)
 target_link_libraries(examples_tests PRIVATE heisenberg_model ising_model quantum_control_model)
 target_link_libraries(examples_tests PRIVATE gaussian_process_model hidden_markov_model)
 target_link_libraries(examples_tests PRIVATE variational_monte_carlo_model legacy_eigen_model)
@@ -37,13 +65,15 @@ set(local_mpi
   OMPI_MCA_hwloc_base_binding_policy=none OMPI_MCA_mpi_yield_when_idle=1
   OMPI_MCA_plm=isolated OMPI_MCA_oob_tcp_if_include=lo OMPI_MCA_ess_singleton_isolated=1
   OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader OMPI_MCA_btl_vader_single_copy_mechanism=none
-  OMPI_MCA_osc=sm)
+  OMPI_MCA_osc=sm
+  LSAN_OPTIONS=detect_leaks=0)  # Open MPI leaks, from plugins that it has unloaded by then
 if(TARGET cotan::mpi)
   add_subdirectory(distributed)
 endif()
 if(COTAN_FUZZ)
   add_subdirectory(fuzz)
 endif()
+add_subdirectory(api)
 add_subdirectory(docs)
 add_subdirectory(gpu)
 add_subdirectory(install)

@@ -7,6 +7,8 @@
 #include <fstream>
 
 #include "compile/support.hpp"
+#include "devices/codegen/disk_cache.hpp"
+#include "support/child.hpp"
 
 namespace cotan {
 namespace {
@@ -27,9 +29,9 @@ class CodeCache : public CompileTest {
   }
 
   static std::string warnings_of_two_programs() {
-    testing::internal::CaptureStderr();
+    ::testing::internal::CaptureStderr();
     const bool right = computes(0) && computes(1);
-    std::string written = testing::internal::GetCapturedStderr();
+    std::string written = ::testing::internal::GetCapturedStderr();
     EXPECT_TRUE(right);
     return written;
   }
@@ -145,6 +147,22 @@ TEST_F(CodeCache, DropsOnlyItsOwnOldestEntries) {
   ASSERT_TRUE(computes(1));
   EXPECT_FALSE(fs::exists(old));
   EXPECT_EQ(entries().size(), 3U);
+}
+
+TEST_F(CodeCache, AWriterThatIsKilledLeavesTheOldEntryWhole) {
+  const detail::codegen::CacheEntry entry("a recipe");
+  const std::string before(5000, 'a'), after(5000, 'b');
+  ASSERT_TRUE(entry.store(before));
+  for (const rlim_t written : {0, 2500, 5001}) {
+    EXPECT_TRUE(testing::is_killed_after(written, [&] { entry.store(after); }));
+    EXPECT_EQ(entry.read(), before);
+  }
+  // A later writer clears away their drafts, once those are a day old.
+  for (const fs::path& left : entries())
+    fs::last_write_time(left, fs::last_write_time(left) - std::chrono::hours(25));
+  ASSERT_TRUE(entry.store(after));
+  EXPECT_EQ(entry.read(), after);
+  EXPECT_EQ(entries().size(), 1U);
 }
 
 TEST_F(CodeCache, ProcessesShareIt) {

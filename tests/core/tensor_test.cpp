@@ -2,6 +2,7 @@
 
 #include <thread>
 
+#include "core/pool.hpp"
 #include "support/expect.hpp"
 
 namespace cotan::testing {
@@ -109,6 +110,7 @@ TEST(Memory, AbsurdSizesAreRefusedAndLeaveTheLibraryUsable) {
 }
 
 TEST(Memory, FreedBlocksAreReusedUpToTheLimit) {
+  if (!detail::kPoolKeepsBlocks) GTEST_SKIP() << "the pool is off under AddressSanitizer";
   const auto step = grad([](In x) { return sum(sin(x) * x); });
   const Tensor small = ones({4}), large = ones({20'000});
   const auto steps = [&] {

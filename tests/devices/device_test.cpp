@@ -1,14 +1,13 @@
 // Devices, the thread pool and the plan cache.
 
-#include <sys/wait.h>
-#include <unistd.h>
-
 #include <atomic>
 #include <thread>
 
+#include "core/pool.hpp"
 #include "devices/host/threads.hpp"
 #include "devices/plan_cache.hpp"
 #include "devices/support.hpp"
+#include "support/child.hpp"
 
 extern "C" int openblas_get_num_threads();
 extern "C" void openblas_set_num_threads(int);
@@ -84,11 +83,7 @@ TEST(Threads, PassOnAnExceptionAndKeepWorking) {
 TEST(Threads, WorkInAForkedChild) {
   const ThreadCount threads(3);
   ASSERT_EQ(nested_count(), 5005);
-  const pid_t child = fork();
-  if (child == 0) _exit(nested_count() == 5005 ? 0 : 1);
-  int status = -1;
-  ASSERT_EQ(waitpid(child, &status, 0), child);
-  EXPECT_EQ(status, 0);
+  EXPECT_EQ(cotan::testing::status_of_child([] { return nested_count() == 5005; }), 0);
 }
 
 TEST(Threads, GiveTheSameBitsEachTimeAndLeaveOpenBlasAsItWas) {
@@ -110,6 +105,7 @@ TEST(Threads, GiveTheSameBitsEachTimeAndLeaveOpenBlasAsItWas) {
 }
 
 TEST(Kernels, TakeNoMemoryFromTheSystemOnceWarm) {
+  if (!detail::kPoolKeepsBlocks) GTEST_SKIP() << "the pool is off under AddressSanitizer";
   const ThreadCount threads(1);
   const Tensor a = random_normal({60, 60}, DType::f64);
   const auto run = [&] {

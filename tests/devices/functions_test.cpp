@@ -284,7 +284,8 @@ TEST(Threefry, GivesTheKnownAnswerOfRandom123) {
 
 TEST(Polygamma, AgreesWithFiftyDigitsAndSurvivesPoles) {
   for (const double order : {0, 1, 2, 3, 8}) {
-    for (const double x : {-7.3, -0.25, 1e-5, 0.5, 3.0, 25.5, 1e8}) {
+    for (const double x :
+         {-7.3, -0.25, 1e-5, 0.5, 3.0, 25.5, 1e8, -1e15 - 0.25, -3e9 - 1.25, -3e9 - 0.5}) {
       const double exact = of(MapFn::polygamma, {order, x}, DType::mp).real();
       EXPECT_NEAR(of(MapFn::polygamma, {order, x}, DType::f64).real() / exact, 1, 1e-13);
     }

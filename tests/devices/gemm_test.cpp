@@ -16,9 +16,10 @@ void expect_product(const std::vector<Tensor>& lefts, const std::vector<Tensor>&
   Values expected = values_of(old);
   for (int64_t at = 0; at < std::ssize(expected); ++at) {
     const auto* row = reinterpret_cast<const double*>(x.data() + at / n * k);
-    const auto* column = reinterpret_cast<const double*>(y.data() + at / (m * n) * k * n + at % n);
+    const auto* columns = reinterpret_cast<const double*>(y.data() + at / (m * n) * k * n);
     double real = 0, imaginary = 0;
-    for (int64_t l = 0; l < k; ++l, row += 2, column += 2 * n) {
+    for (int64_t l = 0; l < k; ++l, row += 2) {
+      const double* column = columns + 2 * (l * n + at % n);
       real += row[0] * column[0] - row[1] * column[1];
       imaginary += row[0] * column[1] + row[1] * column[0];
     }

@@ -1,6 +1,4 @@
 # Every C++ block of the docs is compiled and run. CONTRIBUTING.md gives the rules.
-find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
-
 file(GLOB top_pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/*.md)
 file(GLOB_RECURSE pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/docs/*.md ${PROJECT_SOURCE_DIR}/examples/*.md)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS extract.py ${top_pages} ${pages})

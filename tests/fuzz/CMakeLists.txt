@@ -10,8 +10,6 @@ list(TRANSFORM parsers PREPEND ${PROJECT_SOURCE_DIR}/src/)
 add_library(fuzzed_parsers OBJECT ${parsers})
 cotan_configure(fuzzed_parsers)
 target_include_directories(fuzzed_parsers PUBLIC ${PROJECT_SOURCE_DIR}/src)
-# GCC's name for it, which turns the memory pool off.
-target_compile_definitions(fuzzed_parsers PRIVATE __SANITIZE_ADDRESS__)
 target_compile_options(fuzzed_parsers PUBLIC
   -O1 -gline-tables-only -fsanitize=fuzzer,address,undefined -fno-sanitize=vptr,function -fno-sanitize-recover=all)
 target_link_options(fuzzed_parsers PUBLIC -fsanitize=fuzzer,address,undefined)

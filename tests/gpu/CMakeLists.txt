@@ -2,8 +2,8 @@ find_package(Boost 1.74 REQUIRED COMPONENTS context)
 
 function(cotan_gpu_test_target target)
   cotan_configure(${target})
-  target_include_directories(${target} PUBLIC ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/tests)
-  target_link_libraries(${target} PUBLIC cotan::cotan)
+  target_include_directories(${target} PUBLIC ${PROJECT_SOURCE_DIR}/tests)
+  target_link_libraries(${target} PUBLIC cotan_internals)
 endfunction()
 
 function(cotan_gpu_test name label)

@@ -1,14 +1,9 @@
 // Archives of named arrays: NumPy's, ours, and damaged ones.
 
-#include <sys/resource.h>
-#include <sys/wait.h>
-#include <unistd.h>
-
-#include <csignal>
-
 #include "io/keys.hpp"
 #include "io/stored_bytes.hpp"
 #include "scratch_folder.hpp"
+#include "support/child.hpp"
 #include "support/expect.hpp"
 
 namespace cotan::testing {
@@ -196,27 +191,12 @@ TEST_F(Npz, KeepsPermissionsAndFollowsLinks) {
   EXPECT_TRUE(fs::is_symlink(folder / "latest"));
 }
 
-/// The wait status of a process that saves x, and runs `on_limit` when a file reaches that size.
-int save_with_room_for(rlim_t bytes, void (*on_limit)(int), const fs::path& file, In x) {
-  const pid_t child = fork();
-  if (child == 0) {
-    const rlimit limit{bytes, bytes};
-    setrlimit(RLIMIT_FSIZE, &limit);
-    std::signal(SIGXFSZ, on_limit);
-    _exit(refused<FileError>([&] { save_npz(file, x); }, {"cannot write", "too large"}) ? 0 : 1);
-  }
-  int status = -1;
-  if (child > 0) waitpid(child, &status, 0);
-  return status;
-}
-
 TEST_F(Npz, AWriterThatIsKilledLeavesTheOldFileWhole) {
   const Tensor large = noise(0, {100'000});
   const std::size_t full_size = saved({{"arr_0", large}}).size();
   const std::string before = saved({{"arr_0", 3.0}});
   for (const rlim_t written : {rlim_t{10}, full_size / 2, full_size - 1}) {
-    const int status = save_with_room_for(written, [](int) { std::raise(SIGKILL); }, file, large);
-    EXPECT_TRUE(WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL);
+    EXPECT_TRUE(is_killed_after(written, [&] { save_npz(file, large); }));
     EXPECT_EQ(bytes_of(file), before);
   }
   save_npz(file, large);
@@ -225,7 +205,12 @@ TEST_F(Npz, AWriterThatIsKilledLeavesTheOldFileWhole) {
 
 TEST_F(Npz, AFullDiskIsAnErrorAndLeavesTheOldFile) {
   const std::string before = saved({{"x", 3.0}});
-  EXPECT_EQ(save_with_room_for(5000, SIG_IGN, file, noise(0, {100'000})), 0);
+  const auto is_refused = [&]() -> bool {
+    limit_files_to(5000, SIG_IGN);
+    return refused<FileError>([&] { save_npz(file, noise(0, {100'000})); },
+                              {"cannot write", "too large"});
+  };
+  EXPECT_EQ(status_of_child(is_refused), 0);
   EXPECT_EQ(bytes_of(file), before);
   EXPECT_EQ(std::distance(fs::directory_iterator(folder.path()), {}), 1);
 }

@@ -1,0 +1,40 @@
+"""Holds a shared cotan to exporting its whole public API, and no more.
+
+usage: exports.py NM SOURCE_FOLDER LIBRARY
+"""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+
+def main(nm: str, source: str, library: str) -> int:
+    def symbols(*options: str) -> set[str]:
+        listing = subprocess.check_output([nm, "--demangle", "--defined-only", *options, library], text=True)
+        return {re.sub(r"\[abi:\w+\]", "", line.split(" ", 2)[2]) for line in listing.splitlines()}
+
+    public = "".join(path.read_text() for path in Path(source, "include").rglob("*.hpp"))
+    internal = "".join(path.read_text() for path in Path(source, "src").rglob("*.hpp"))
+    marked = "".join(re.findall(r"COTAN_FOR_COMPANIONS[^;{]*[;{]", internal))
+
+    def is_declared(name: str, text: str) -> bool:
+        return re.search(rf"\b{re.escape(name)}(\(| final| [{{:])", text) is not None
+
+    exported = symbols("--dynamic")
+    problems = []
+    for symbol in exported:
+        found = re.search(r"cotan::(?:(?:detail|linalg|fft|random|optim|solvers)::)?(operator[^(]+|\w+)(::\w+)?", symbol)
+        names = [found[1], (found[2] or "")[2:]] if found else []
+        if not any(name and is_declared(name, public + marked) for name in names):
+            problems.append(f"is exported, but is internal: {symbol}")
+    for symbol in symbols() - exported:
+        found = re.fullmatch(r"cotan::(?:(?:linalg|fft|random|optim)::)?(\w+)\([^{}\[\]]*\)", symbol)
+        if found and re.search(rf"^(?!inline|constexpr)\w[^(\n]* {found[1]}\(", public, re.MULTILINE):
+            problems.append(f"is public, but is not exported: {symbol}")
+    print(f"{len(exported)} symbols", *sorted(problems), sep="\n")
+    return 1 if problems or not exported else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))
