@@ -49,6 +49,9 @@ add_custom_target(quick_tests DEPENDS ${quick})
 
 target_link_options(allocation_tests PRIVATE
   LINKER:--wrap=_ZN5cotan6detail13pool_allocateEm,--wrap=_ZN5cotan6detail12pool_releaseEPvm)
+if(CMAKE_CXX_FLAGS MATCHES "sanitize=thread")  # its operator new would clash with the test's
+  target_compile_definitions(allocation_tests PRIVATE COTAN_FAILS_ONLY_THE_POOL)
+endif()
 target_sources(lifetime_tests PRIVATE concurrency/workload.cpp)
 find_package(OpenMP QUIET COMPONENTS CXX)
 target_link_libraries(concurrency_tests PRIVATE $<TARGET_NAME_IF_EXISTS:OpenMP::OpenMP_CXX>)

@@ -2,29 +2,37 @@
 
 #include <pthread.h>
 
+#include <atomic>
+#include <thread>
+
 namespace cotan::detail {
 namespace {
 
-// Every holder of a mutex reads it, and fork writes. Unlike std::shared_mutex, it may be read twice
-// by one thread, as nested mutexes need.
-constexpr pthread_rwlock_t kOpenGate = PTHREAD_RWLOCK_INITIALIZER;
-constinit pthread_rwlock_t gate = kOpenGate;
+// The mutexes that are held or waited for, over all threads; negative during fork. Holders never
+// wait for a fork that is only due, so mutexes may nest.
+constinit std::atomic<int> holders = 0;
+constexpr int kForking = -(1 << 30);
 
-// The child's thread has another id than the one that locked the gate, so it cannot unlock it.
+void wait_for_no_holders() {
+  for (int none = 0; !holders.compare_exchange_weak(none, kForking); none = 0)
+    std::this_thread::yield();
+}
+
 [[maybe_unused]] const int fork_handlers =
-    pthread_atfork([] { pthread_rwlock_wrlock(&gate); }, [] { pthread_rwlock_unlock(&gate); },
-                   [] { gate = kOpenGate; });
+    pthread_atfork(wait_for_no_holders, [] { holders -= kForking; }, [] { holders = 0; });
 
 }  // namespace
 
 void ForkSafeMutex::lock() noexcept {
-  pthread_rwlock_rdlock(&gate);
+  if (holders++ < 0) {
+    while (holders < 0) std::this_thread::yield();
+  }
   mutex_.lock();
 }
 
 void ForkSafeMutex::unlock() noexcept {
   mutex_.unlock();
-  pthread_rwlock_unlock(&gate);
+  --holders;
 }
 
 }  // namespace cotan::detail

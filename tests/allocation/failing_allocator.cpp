@@ -47,6 +47,7 @@ void counted_release(void* block, std::size_t bytes) {
 
 }  // namespace cotan::testing
 
+#ifndef COTAN_FAILS_ONLY_THE_POOL
 void* operator new(std::size_t bytes) {
   cotan::testing::ask();
   void* block = std::malloc(bytes);
@@ -66,3 +67,4 @@ void operator delete(void* block) noexcept {
   std::free(block);
 }
 void operator delete(void* block, std::size_t /*bytes*/) noexcept { operator delete(block); }
+#endif

@@ -112,6 +112,15 @@ TEST(Eigenpair, PassesGradcheckWithItsPhase) {
   EXPECT_TRUE(passes_gradcheck(lowest, noise(0, {3, 3}, DType::c128)));
 }
 
+TEST(Eigenpair, RestartsOnAComplexOperator) {
+  const Tensor a = hermitian(noise(3, {60, 60}, DType::c128));
+  const auto found = dominant_eigenpair(times(a), ones({60}, DType::c128),
+                                        {.which = Extreme::lowest, .restart = 8});
+  EXPECT_GT(found.iterations.item(), 16);
+  EXPECT_CLOSE(found.value, linalg::eigvalsh(a)(0));
+  EXPECT_CLOSE(matmul(a, found.vector), found.value * found.vector, 1e-8);
+}
+
 TEST(Eigenpair, FindsTheGroundStateOfAnIsingChain) {
   // Ten spins on a ring in a transverse field g, which free fermions solve.
   const Function exact = [](In g) {

@@ -24,14 +24,15 @@ double multiply_adds(const Panels<T>& a, int64_t columns) {
   return entries * static_cast<double>(columns * sizeof(T)) / (Complex<T> ? 4 : 8);
 }
 
-/// For a lower triangle or trapezoid.
+/// For a lower triangle or trapezoid. Only a Cholesky factor is conjugated, and its diagonal is
+/// real.
 template <class T>
 void substitute(const Matrix<T>& a, bool conjugated, bool unit_diagonal, const Matrix<T>& x) {
   const StripKernels<T>& kernels = strip_kernels<T>();
   const Panels<T> panels({a, kStrictlyLower, conjugated});
   const Scratch<T> reciprocals(a.columns);
   for (int64_t i = 0; !unit_diagonal && i < a.columns; ++i)
-    reciprocals[i] = quotient(T(1), conjugated ? conjugate(a(i, i)) : a(i, i));
+    reciprocals[i] = quotient(T(1), a(i, i));
   for_each_group(x.columns, kernels.width, multiply_adds(panels, x.columns),
                  [&](int64_t first, int64_t width) {
                    kernels.substitute(panels, unit_diagonal ? nullptr : reciprocals.data(),
