@@ -23,15 +23,18 @@ constexpr std::size_t kMostPrograms = 64;
 class Runnable {
  public:
   Runnable(Program program, bool fuse) : interpreter_(std::move(program)), fuse_(fuse) {}
+  ~Runnable() { delete executor_.load(); }
 
   const std::shared_ptr<const Program>& program() const { return interpreter_.program(); }
 
   /// Null if the program is not to be fused.
   const Executor* executor() const {
     if (!fuse_) return nullptr;
-    const std::scoped_lock lock(mutex_);
-    if (!executor_) executor_.emplace(*program());
-    return &*executor_;
+    if (const Executor* built = executor_) return built;
+    // Under no lock, since it may wait for a GPU whose holder is about to call this function.
+    auto fresh = std::make_unique<const Executor>(*program());
+    const Executor* earlier = nullptr;
+    return executor_.compare_exchange_strong(earlier, fresh.get()) ? fresh.release() : earlier;
   }
 
   /// It may take the inputs out of the list, but not if a guard fails.
@@ -46,8 +49,7 @@ class Runnable {
  private:
   Interpreter interpreter_;
   bool fuse_;
-  mutable ForkSafeMutex mutex_;
-  mutable std::optional<Executor> executor_;
+  mutable std::atomic<const Executor*> executor_ = nullptr;
 };
 
 struct Path {

@@ -17,6 +17,8 @@ add_subdirectory(matrices)
 file(GLOB sources CONFIGURE_DEPENDS emulator/*.cpp)
 add_library(cotan_emulator STATIC ${sources})
 cotan_gpu_test_target(cotan_emulator)
+# Its fibers would garble the call stacks that ThreadSanitizer keeps.
+set_source_files_properties(emulator/block.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=thread)
 target_compile_definitions(cotan_emulator PRIVATE COTAN_CXX_COMPILER="${CMAKE_CXX_COMPILER}")
 target_link_libraries(cotan_emulator PRIVATE Boost::context ${CMAKE_DL_LIBS})
 
