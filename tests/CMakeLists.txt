@@ -41,7 +41,7 @@ foreach(folder allocation compile core devices gradcheck io optim registry)
 endforeach()
 
 # What CI runs under the sanitizers.
-set(quick ad concurrency core lifetime transforms)
+set(quick ad concurrency core io lifetime)
 set_tests_properties(${quick} PROPERTIES LABELS quick)
 set_tests_properties(endurance PROPERTIES LABELS endurance)
 list(TRANSFORM quick APPEND _tests)

@@ -9,13 +9,14 @@
 
 #include "cotan/vmap.hpp"
 
+namespace cotan::detail {
+struct Program;
+class ProgramCache;
+}  // namespace cotan::detail
+
 #pragma GCC visibility push(default)
 
 namespace cotan {
-
-namespace detail {
-struct Program;
-}
 
 /// A traced function, to be read.
 class Program {
@@ -71,7 +72,6 @@ class CompiledCall {
   ~CompiledCall() = default;
 };
 
-class ProgramCache;
 struct CompiledResult {
   TensorList leaves;
   std::shared_ptr<const void> like;

@@ -21,6 +21,10 @@
 
 #include "cotan/tensor.hpp"
 
+namespace cotan::detail {
+struct Contraction;
+}  // namespace cotan::detail
+
 #pragma GCC visibility push(default)
 
 namespace cotan {
@@ -57,10 +61,6 @@ struct EinsumLabels {
 /// opt_einsum's path. Each step takes the operands at these positions out of the list, and
 /// appends their contraction.
 using ContractionOrder = std::vector<std::vector<int>>;
-
-namespace detail {
-struct Contraction;
-}
 
 /// How an expression is contracted, for operands of fixed shapes, in any dtype and semiring.
 /// It is immutable, and a copy is a handle.

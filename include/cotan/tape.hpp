@@ -4,13 +4,15 @@
 #include "cotan/tensor.hpp"
 #include "cotan/tree.hpp"
 
+namespace cotan::detail {
+class TapeLevel;
+}  // namespace cotan::detail
+
 #pragma GCC visibility push(default)
 
 namespace cotan {
 
 namespace detail {
-
-class TapeLevel;
 
 /// Owns one tape. Tape, grad and vjp are built on it.
 class Recording {

@@ -17,6 +17,8 @@ struct RawFunction::Parts {
         value([this](const Tensor& x) { return f(coordinates.unpack(x)); }) {
     if (compiles) value = compile(value);
   }
+  Parts(const Parts&) = delete;
+  Parts& operator=(const Parts&) = delete;
 
   void require_size(const char* role, std::size_t size) const {
     if (std::cmp_not_equal(size, coordinates.size()))

@@ -19,17 +19,19 @@ def main(nm: str, source: str, library: str) -> int:
     marked = "".join(re.findall(r"COTAN_FOR_COMPANIONS[^;{]*[;{]", internal))
 
     def is_declared(name: str, text: str) -> bool:
-        return re.search(rf"\b{re.escape(name)}(\(| final| [{{:])", text) is not None
+        return re.search(rf"\b{re.escape(name)}(\(| final| [{{:])|}} {re.escape(name)};", text) is not None
 
     exported = symbols("--dynamic")
     problems = []
     for symbol in exported:
-        found = re.search(r"cotan::(?:(?:detail|linalg|fft|random|optim|solvers)::)?(operator[^(]+|\w+)(::\w+)?", symbol)
+        found = re.search(
+            r"cotan::(?:(?:detail|linalg|fft|random|optim|solvers)::)?(operator[^(]+|\w+)(::\w+)?", symbol
+        )
         names = [found[1], (found[2] or "")[2:]] if found else []
         if not any(name and is_declared(name, public + marked) for name in names):
             problems.append(f"is exported, but is internal: {symbol}")
     for symbol in symbols() - exported:
-        found = re.fullmatch(r"cotan::(?:(?:linalg|fft|random|optim)::)?(\w+)\([^{}\[\]]*\)", symbol)
+        found = re.fullmatch(r"cotan::(?:(?:linalg|fft|random|optim)::)?(\w+)\([^{}$\[\]]*\)", symbol)
         if found and re.search(rf"^(?!inline|constexpr)\w[^(\n]* {found[1]}\(", public, re.MULTILINE):
             problems.append(f"is public, but is not exported: {symbol}")
     print(f"{len(exported)} symbols", *sorted(problems), sep="\n")

@@ -27,6 +27,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp ../registry/*_samples.cpp ../compile/s
 add_executable(gpu_tests ${sources})
 cotan_gpu_test_target(gpu_tests)
 target_compile_options(gpu_tests PRIVATE -O0)
+target_precompile_headers(gpu_tests REUSE_FROM test_headers)
 target_link_libraries(gpu_tests PRIVATE cotan_emulator cotan::gradcheck GTest::gtest)
 
 foreach(device cuda hip)

@@ -31,7 +31,7 @@ std::string digest(std::string_view bytes) {
 }
 
 fs::path cache_folder() {
-  if (const std::string chosen = environment("COTAN_CACHE_DIR"); !chosen.empty()) return chosen;
+  if (std::string chosen = environment("COTAN_CACHE_DIR"); !chosen.empty()) return chosen;
   if (const fs::path caches = environment("XDG_CACHE_HOME"); caches.is_absolute())
     return caches / "cotan";
   const fs::path home = environment("HOME");
