@@ -1,5 +1,5 @@
-if(NOT CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
-  message(FATAL_ERROR "COTAN_FUZZ needs Clang, for libFuzzer")
+if(NOT CMAKE_CXX_COMPILER_ID STREQUAL "Clang" OR BUILD_SHARED_LIBS)
+  message(FATAL_ERROR "COTAN_FUZZ needs Clang, for libFuzzer, and a static library")
 endif()
 
 # Only these sources are instrumented. The linker takes them before their twins in the library.
