@@ -5,7 +5,7 @@
 #include <iterator>
 #include <string_view>
 
-#include "core/companions.hpp"
+#include "core/exports.hpp"
 #include "cotan/shape.hpp"
 
 namespace cotan::detail {

@@ -4,7 +4,7 @@
 #include <ostream>
 #include <string>
 
-#include "core/companions.hpp"
+#include "core/exports.hpp"
 #include "cotan/detail/function_ref.hpp"
 #include "cotan/errors.hpp"
 

@@ -141,12 +141,12 @@ std::string printed(const Tensor& x, const std::ostream* format) {
 
 namespace cotan {
 
-std::ostream& operator<<(std::ostream& out, const Tensor& x) {
+COTAN_EXPORT std::ostream& operator<<(std::ostream& out, const Tensor& x) {
   return out << detail::printed(x, &out);
 }
 
 template <std::same_as<Tensor> T>
-std::string to_string(const T& x) {
+COTAN_EXPORT std::string to_string(const T& x) {
   return detail::printed(x, nullptr);
 }
 template std::string to_string(const Tensor&);

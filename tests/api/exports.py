@@ -1,6 +1,6 @@
 """Holds a shared cotan to exporting its whole public API, and no more.
 
-usage: exports.py NM SOURCE_FOLDER LIBRARY
+usage: exports.py NM SOURCE_FOLDER LIBRARY "OBJECT;..."
 """
 
 import re
@@ -8,12 +8,15 @@ import subprocess
 import sys
 from pathlib import Path
 
+INSTANCE = re.compile(r".* cotan::(max|min|to_string)<cotan::Tensor>\([^$]*\)$")
 
-def main(nm: str, source: str, library: str) -> int:
-    def symbols(*options: str) -> set[str]:
-        listing = subprocess.check_output([nm, "--demangle", "--defined-only", *options, library], text=True)
-        return {re.sub(r"\[abi:\w+\]", "", line.split(" ", 2)[2]) for line in listing.splitlines()}
 
+def main(nm: str, source: str, library: str, object_list: str) -> int:
+    def symbols(arguments: list[str], kinds: str) -> set[str]:
+        listing = subprocess.check_output([nm, "--demangle", "--defined-only", *arguments], text=True)
+        return set(re.findall(rf"^\w+ [{kinds}] (.*)", re.sub(r"\[abi:\w+\]", "", listing), re.MULTILINE))
+
+    objects = object_list.split(";")
     public = "".join(path.read_text() for path in Path(source, "include").rglob("*.hpp"))
     internal = "".join(path.read_text() for path in Path(source, "src").rglob("*.hpp"))
     marked = "".join(re.findall(r"COTAN_FOR_COMPANIONS[^;{]*[;{]", internal))
@@ -21,7 +24,7 @@ def main(nm: str, source: str, library: str) -> int:
     def is_declared(name: str, text: str) -> bool:
         return re.search(rf"\b{re.escape(name)}(\(| final| [{{:])|}} {re.escape(name)};", text) is not None
 
-    exported = symbols("--dynamic")
+    exported = symbols(["--dynamic", library], "A-Za-z")
     problems = []
     for symbol in exported:
         found = re.search(
@@ -30,9 +33,9 @@ def main(nm: str, source: str, library: str) -> int:
         names = [found[1], (found[2] or "")[2:]] if found else []
         if not any(name and is_declared(name, public + marked) for name in names):
             problems.append(f"is exported, but is internal: {symbol}")
-    for symbol in symbols() - exported:
-        found = re.fullmatch(r"cotan::(?:(?:linalg|fft|random|optim)::)?(\w+)\([^{}$\[\]]*\)", symbol)
-        if found and re.search(rf"^(?!inline|constexpr)\w[^(\n]* {found[1]}\(", public, re.MULTILINE):
+    # Outside cotan::detail, all that is out of line is public: functions, and a few templates' instances.
+    for symbol in symbols(objects, "T") | {name for name in symbols(objects, "W") if INSTANCE.match(name)}:
+        if not symbol.startswith("cotan::detail::") and symbol not in exported:
             problems.append(f"is public, but is not exported: {symbol}")
     print(f"{len(exported)} symbols", *sorted(problems), sep="\n")
     return 1 if problems or not exported else 0

@@ -31,7 +31,7 @@ double EinsumPlan::peak_bytes(DType dtype) const {
 double EinsumPlan::largest_size() const { return Contraction::of(*this).largest_size; }
 Shape EinsumPlan::result_shape() const { return Contraction::of(*this).result_shape; }
 
-std::ostream& operator<<(std::ostream& out, const EinsumPlan& plan) {
+COTAN_EXPORT std::ostream& operator<<(std::ostream& out, const EinsumPlan& plan) {
   const Contraction& contraction = Contraction::of(plan);
   const detail::Network& network = contraction.network;
   std::ostringstream table;  // keeps the caller's format flags as they are

@@ -119,11 +119,11 @@ void accumulate(Tensor& total, Tensor term) {
 
 using namespace detail;
 
-Tensor operator+(In a, In b) { return add_op(a, b); }
-Tensor operator-(In a, In b) { return subtract_op(a, b); }
-Tensor operator*(In a, In b) { return multiply_op(a, b); }
-Tensor operator/(In a, In b) { return divide_op(a, b); }
-Tensor operator-(In x) { return negate_op(x); }
+COTAN_EXPORT Tensor operator+(In a, In b) { return add_op(a, b); }
+COTAN_EXPORT Tensor operator-(In a, In b) { return subtract_op(a, b); }
+COTAN_EXPORT Tensor operator*(In a, In b) { return multiply_op(a, b); }
+COTAN_EXPORT Tensor operator/(In a, In b) { return divide_op(a, b); }
+COTAN_EXPORT Tensor operator-(In x) { return negate_op(x); }
 
 Tensor square(In x) { return square_op(x); }
 Tensor reciprocal(In x) { return 1.0 / x; }

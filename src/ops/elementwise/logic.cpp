@@ -56,17 +56,17 @@ constinit const OpList kLogicOps = {&equal_op,    &not_equal_op, &less_op, &less
 
 using namespace detail;
 
-Tensor operator==(In a, In b) { return equal_op(a, b); }
-Tensor operator!=(In a, In b) { return not_equal_op(a, b); }
-Tensor operator<(In a, In b) { return less_op(a, b); }
-Tensor operator<=(In a, In b) { return less_equal_op(a, b); }
-Tensor operator>(In a, In b) { return less_op(b, a); }
-Tensor operator>=(In a, In b) { return less_equal_op(b, a); }
+COTAN_EXPORT Tensor operator==(In a, In b) { return equal_op(a, b); }
+COTAN_EXPORT Tensor operator!=(In a, In b) { return not_equal_op(a, b); }
+COTAN_EXPORT Tensor operator<(In a, In b) { return less_op(a, b); }
+COTAN_EXPORT Tensor operator<=(In a, In b) { return less_equal_op(a, b); }
+COTAN_EXPORT Tensor operator>(In a, In b) { return less_op(b, a); }
+COTAN_EXPORT Tensor operator>=(In a, In b) { return less_equal_op(b, a); }
 
-Tensor operator~(In x) { return not_op(x); }
-Tensor operator&(In a, In b) { return and_op(a, b); }
-Tensor operator|(In a, In b) { return or_op(a, b); }
-Tensor operator^(In a, In b) { return xor_op(a, b); }
+COTAN_EXPORT Tensor operator~(In x) { return not_op(x); }
+COTAN_EXPORT Tensor operator&(In a, In b) { return and_op(a, b); }
+COTAN_EXPORT Tensor operator|(In a, In b) { return or_op(a, b); }
+COTAN_EXPORT Tensor operator^(In a, In b) { return xor_op(a, b); }
 
 Tensor logical_not(In x) { return ~as_mask(x); }
 Tensor logical_and(In a, In b) { return as_mask(a) & as_mask(b); }

@@ -223,19 +223,19 @@ Tensor all(In x) { return all(x, every_axis(x)); }
 Tensor any(In x) { return any(x, every_axis(x)); }
 
 template <std::same_as<Tensor> T>
-Tensor max(const T& x, const Axes& axes, ReduceOptions options) {
+COTAN_EXPORT Tensor max(const T& x, const Axes& axes, ReduceOptions options) {
   return max_op("max", x, axes, options);
 }
 template <std::same_as<Tensor> T>
-Tensor min(const T& x, const Axes& axes, ReduceOptions options) {
+COTAN_EXPORT Tensor min(const T& x, const Axes& axes, ReduceOptions options) {
   return min_op("min", x, axes, options);
 }
 template <std::same_as<Tensor> T>
-Tensor max(const T& x) {
+COTAN_EXPORT Tensor max(const T& x) {
   return max(x, every_axis(x));
 }
 template <std::same_as<Tensor> T>
-Tensor min(const T& x) {
+COTAN_EXPORT Tensor min(const T& x) {
   return min(x, every_axis(x));
 }
 template Tensor max(In x, const Axes& axes, ReduceOptions options);
