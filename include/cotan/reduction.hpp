@@ -31,18 +31,33 @@ Tensor all(const Tensor& x, const Axes& axes, ReduceOptions options = {});
 Tensor any(const Tensor& x);
 Tensor any(const Tensor& x, const Axes& axes, ReduceOptions options = {});
 
+namespace detail {
+Tensor max_of(const Tensor& x);
+Tensor max_of(const Tensor& x, const Axes& axes, ReduceOptions options);
+Tensor min_of(const Tensor& x);
+Tensor min_of(const Tensor& x, const Axes& axes, ReduceOptions options);
+}  // namespace detail
+
 // NaN wins. These are templates so that neither max(x, 1e-12) nor min(16, n) becomes a reduction,
 // nor max(x, y) std::max.
 template <std::same_as<Tensor> T>
-Tensor max(const T& x);
+Tensor max(const T& x) {
+  return detail::max_of(x);
+}
 template <std::same_as<Tensor> T>
-Tensor max(const T& x, const Axes& axes, ReduceOptions options = {});
+Tensor max(const T& x, const Axes& axes, ReduceOptions options = {}) {
+  return detail::max_of(x, axes, options);
+}
 template <std::same_as<Tensor> T>
 void max(const T&, const T&) = delete;  // use maximum
 template <std::same_as<Tensor> T>
-Tensor min(const T& x);
+Tensor min(const T& x) {
+  return detail::min_of(x);
+}
 template <std::same_as<Tensor> T>
-Tensor min(const T& x, const Axes& axes, ReduceOptions options = {});
+Tensor min(const T& x, const Axes& axes, ReduceOptions options = {}) {
+  return detail::min_of(x, axes, options);
+}
 template <std::same_as<Tensor> T>
 void min(const T&, const T&) = delete;  // use minimum
 

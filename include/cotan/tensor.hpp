@@ -168,9 +168,15 @@ class Tensor {
 
 using Tensors = std::vector<Tensor>;
 
+namespace detail {
+std::string exact_text(const Tensor& x);
+}
+
 /// What << prints, with every digit that the dtype holds (50 for mp and cmp).
 template <std::same_as<Tensor> T>
-std::string to_string(const T& x);
+std::string to_string(const T& x) {
+  return detail::exact_text(x);
+}
 
 namespace detail {
 

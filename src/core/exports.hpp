@@ -1,7 +1,7 @@
 // A shared cotan exports what include/ declares, and besides only what is marked for companions.
 #pragma once
 
-/// For the definition of a public friend or template, to which GCC does not apply the headers'
+/// For the definition of a public friend, to which GCC does not apply the headers'
 /// pragma.
 #define COTAN_EXPORT __attribute__((visibility("default")))
 /// For an internal that cotan::gradcheck or cotan::mpi uses.

@@ -145,10 +145,6 @@ COTAN_EXPORT std::ostream& operator<<(std::ostream& out, const Tensor& x) {
   return out << detail::printed(x, &out);
 }
 
-template <std::same_as<Tensor> T>
-COTAN_EXPORT std::string to_string(const T& x) {
-  return detail::printed(x, nullptr);
-}
-template std::string to_string(const Tensor&);
+std::string detail::exact_text(const Tensor& x) { return detail::printed(x, nullptr); }
 
 }  // namespace cotan

@@ -8,8 +8,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-INSTANCE = re.compile(r".* cotan::(max|min|to_string)<cotan::Tensor>\([^$]*\)$")
-
 
 def main(nm: str, source: str, library: str, object_list: str) -> int:
     def symbols(arguments: list[str], kinds: str) -> set[str]:
@@ -27,14 +25,15 @@ def main(nm: str, source: str, library: str, object_list: str) -> int:
     exported = symbols(["--dynamic", library], "A-Za-z")
     problems = []
     for symbol in exported:
+        if re.match(r"_ZNK?5cotan(?!6detail)", symbol):
+            continue  # an instance of a public template, whose constraints nm cannot read
         found = re.search(
             r"cotan::(?:(?:detail|linalg|fft|random|optim|solvers)::)?(operator[^(]+|\w+)(::\w+)?", symbol
         )
         names = [found[1], (found[2] or "")[2:]] if found else []
         if not any(name and is_declared(name, public + marked) for name in names):
             problems.append(f"is exported, but is internal: {symbol}")
-    # Outside cotan::detail, all that is out of line is public: functions, and a few templates' instances.
-    for symbol in symbols(objects, "T") | {name for name in symbols(objects, "W") if INSTANCE.match(name)}:
+    for symbol in symbols(objects, "T"):
         if not symbol.startswith("cotan::detail::") and symbol not in exported:
             problems.append(f"is public, but is not exported: {symbol}")
     print(f"{len(exported)} symbols", *sorted(problems), sep="\n")

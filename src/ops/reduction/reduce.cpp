@@ -222,25 +222,13 @@ Tensor logsumexp(In x) { return logsumexp(x, every_axis(x)); }
 Tensor all(In x) { return all(x, every_axis(x)); }
 Tensor any(In x) { return any(x, every_axis(x)); }
 
-template <std::same_as<Tensor> T>
-COTAN_EXPORT Tensor max(const T& x, const Axes& axes, ReduceOptions options) {
+Tensor detail::max_of(In x, const Axes& axes, ReduceOptions options) {
   return max_op("max", x, axes, options);
 }
-template <std::same_as<Tensor> T>
-COTAN_EXPORT Tensor min(const T& x, const Axes& axes, ReduceOptions options) {
+Tensor detail::min_of(In x, const Axes& axes, ReduceOptions options) {
   return min_op("min", x, axes, options);
 }
-template <std::same_as<Tensor> T>
-COTAN_EXPORT Tensor max(const T& x) {
-  return max(x, every_axis(x));
-}
-template <std::same_as<Tensor> T>
-COTAN_EXPORT Tensor min(const T& x) {
-  return min(x, every_axis(x));
-}
-template Tensor max(In x, const Axes& axes, ReduceOptions options);
-template Tensor min(In x, const Axes& axes, ReduceOptions options);
-template Tensor max(In x);
-template Tensor min(In x);
+Tensor detail::max_of(In x) { return max(x, every_axis(x)); }
+Tensor detail::min_of(In x) { return min(x, every_axis(x)); }
 
 }  // namespace cotan
