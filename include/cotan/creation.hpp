@@ -128,7 +128,6 @@ Tensor ones_like(const Tensor& x);
 namespace detail {
 Tensor integer_range(std::int64_t start, std::int64_t stop, std::int64_t step);
 Tensor real_range(double start, double stop, double step);
-std::int64_t whole_count(double count);
 }  // namespace detail
 
 /// start, start + step, ... short of stop. i64 if every argument is an integer, else f64.
@@ -149,13 +148,8 @@ Tensor arange(Stop stop) {
   return arange(0, stop);
 }
 
-/// Evenly spaced, with both ends exact.
+/// Evenly spaced, with both ends exact. For a step in place of a count, use arange.
 Tensor linspace(double first, double last, std::int64_t count);
-/// The count is truncated. One between 0 and 1 is a ShapeError: for a step, use arange.
-template <std::floating_point T>
-Tensor linspace(double first, double last, T count) {
-  return linspace(first, last, detail::whole_count(static_cast<double>(count)));
-}
 
 }  // namespace cotan
 

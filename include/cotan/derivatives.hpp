@@ -143,8 +143,8 @@ struct ValueAndGradOf {
     detail::Recording tape("grad");
     auto tracked = tape.track<detail::AsTree<X>>(x);
     Tensor value;
-    if constexpr (kFits)
-      value = Tensor(f(std::as_const(tracked), rest...));  // else one error is enough
+    // Without the condition, more errors would bury that message.
+    if constexpr (kFits) value = Tensor(f(std::as_const(tracked), rest...));
     const auto gradient =
         tape.gradient(value, detail::flatten(tracked), detail::Recording::Sweep::last);
     return {tape.untrack(value), detail::unflatten(std::move(tracked), gradient)};

@@ -27,7 +27,7 @@ StackReserve find_reserve() {
 constinit thread_local StackReserve stack_reserve;
 
 void refuse_if_in_reserve(const void* frame) {
-  if (stack_reserve.size == UINTPTR_MAX) stack_reserve = find_reserve();
+  stack_reserve = find_reserve();  // each time, since the main thread's limit can be raised
   if (stack_reserve.holds(frame)) {
     fail<TraceError>(
         "transforms nest too deeply for this thread's stack; if a function calls itself, write it "

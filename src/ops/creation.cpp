@@ -120,12 +120,6 @@ Tensor eye(std::int64_t n, DType dtype, Device device) {
   return out;
 }
 
-std::int64_t detail::whole_count(double count) {
-  if (!(count == 0 || (count >= 1 && count < 0x1p63)))
-    fail<ShapeError>("linspace: the count is ", count, "; to give a step, use arange");
-  return static_cast<std::int64_t>(count);
-}
-
 Tensor linspace(double first, double last, std::int64_t count) {
   if (count < 0) fail<ShapeError>("linspace: the count is ", count);
   if (count < 2) return full({count}, first);
