@@ -14,7 +14,7 @@ def main(nm: str, source: str, library: str, object_list: str) -> int:
         listing = subprocess.check_output([nm, "--demangle", "--defined-only", *arguments], text=True)
         return set(re.findall(rf"^\w+ [{kinds}] (.*)", re.sub(r"\[abi:\w+\]", "", listing), re.MULTILINE))
 
-    objects = object_list.split(";")
+    objects = [path for path in object_list.split(";") if path.endswith(".o")]  # not the precompiled header
     public = "".join(path.read_text() for path in Path(source, "include").rglob("*.hpp"))
     internal = "".join(path.read_text() for path in Path(source, "src").rglob("*.hpp"))
     marked = "".join(re.findall(r"COTAN_FOR_COMPANIONS[^;{]*[;{]", internal))

@@ -58,6 +58,7 @@ class Nvrtc final : public Compiler {
  public:
   // A device newer than the compiler gets PTX, which its driver finishes.
   explicit Nvrtc(int capability) {
+    load_builtins();
     int count = 0, best = 0;
     check(api_.nvrtcGetNumSupportedArchs(&count));
     std::vector<int> known(count);
@@ -92,6 +93,16 @@ class Nvrtc final : public Compiler {
   }
 
  private:
+  // NVRTC opens this library by name, which fails in a toolkit that is not on the loader's path.
+  void load_builtins() const {
+    int major = 0, minor = 0;
+    check(api_.nvrtcVersion(&major, &minor));
+    try {
+      const SharedLibrary builtins(text("libnvrtc-builtins.so.", major, '.', minor),
+                                   cuda_folders());
+    } catch (const UnsupportedError&) {  // NOLINT(bugprone-empty-catch): it may be beside NVRTC
+    }
+  }
   // Without contraction, a fused kernel rounds as its ops do one by one.
   std::vector<const char*> options() const {
     return {target_.c_str(), "--std=c++17", "--fmad=false", "--disable-warnings",
