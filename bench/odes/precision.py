@@ -108,6 +108,9 @@ def draw(sweeps: list[Sweep], path: Path) -> None:
     from matplotlib import rcParams
     from matplotlib.figure import Figure
 
+    def rank(points: list[Point]) -> tuple[float, float]:
+        return seconds_at(points, ERRORS[1]), seconds_at(points, ERRORS[0])
+
     rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "cotan"})
     names = problems_in(sweeps)
     chart = Figure(figsize=(7.5, 0.8 + 1.9 * len(names)), layout="constrained")
@@ -117,10 +120,10 @@ def draw(sweeps: list[Sweep], path: Path) -> None:
         for kind, axes in zip(KINDS, row, strict=True):
             for i, (contender, label) in enumerate(CONTENDERS.items()):
                 if own := [s.points for s in select(sweeps, name, kind, contender) if s.points]:
-                    _, errors, seconds = np.transpose(min(own, key=lambda points: seconds_at(points, ERRORS[1])))
+                    _, errors, seconds = np.transpose(min(own, key=rank))
                     (lines[label],) = axes.loglog(errors, 1e3 * seconds, "osD"[i] + "-", color=f"C{i}", markersize=3.5)
             axes.set_title(f"{PROBLEMS[name].title}, {kind}", fontsize="medium")
-            axes.set_xlim(1e-2, 1e-10)
+            axes.set(xlim=(1e-2, 1e-10), xticks=[1e-2, *ERRORS])
             axes.yaxis.set_major_formatter("{x:g}")
             axes.xaxis.set_major_formatter("{x:.0e}")
             axes.tick_params(which="minor", labelleft=False, labelbottom=False)
