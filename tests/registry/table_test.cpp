@@ -56,6 +56,8 @@ been tested.
 
 A function that takes only floating-point dtypes converts bool and integer operands to f64. An op
 marked "constant" has derivative zero, or integer results. Every op can be traced by `compile`.
+Derivatives of `lbeta` and the gamma, beta and Bessel functions have a
+[highest order](special-functions.md#limits): 9 on the CPU, and 4 on a GPU.
 
 This page is generated: `COTAN_WRITE_DOCS=1 ctest --test-dir build -R registry` rewrites it.
 
