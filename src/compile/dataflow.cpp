@@ -22,6 +22,22 @@ double cost_of_storing(int64_t count) {
   return std::clamp(2 * std::log2(static_cast<double>(count)) - 16, 3.0, kStoringCost);
 }
 
+// The bits of the operand's axes that a view merges into one that is too long to unroll. A GPU's
+// threads divide to find their places anyway.
+std::uint64_t merged_axes(const Spec& operand, const OpGrid& view) {
+  const auto is_long = [](const GridAxis& axis) {
+    return axis.operands[0] == GridAxis::kAnywhere && axis.extent > kLongestFolding;
+  };
+  if (operand.device != Device::cpu() || view.axes.size() >= operand.shape.size() ||
+      std::ranges::none_of(view.axes, is_long))
+    return 0;
+  std::uint64_t bits = ~std::uint64_t{0};
+  for (const GridAxis& axis : view.axes) {
+    if (axis.operands[0] >= 0) bits &= ~(std::uint64_t{1} << axis.operands[0]);
+  }
+  return bits;
+}
+
 }  // namespace
 
 const Dataflow& Dataflows::of(const Program& traced) {
@@ -36,6 +52,7 @@ Dataflow::Dataflow(const Program& optimized, Dataflows& others)
       bases_(program.slots.size()),
       depths_(program.instructions.size()),
       is_output_(program.slots.size()),
+      merged_(program.slots.size()),
       readers_(program.slots.size()) {
   std::iota(bases_.begin(), bases_.end(), 0);
   std::vector<bool> is_overwritten(program.slots.size());
@@ -47,6 +64,7 @@ Dataflow::Dataflow(const Program& optimized, Dataflows& others)
                                                            : Facts{grid_of(program, at)});
     if (facts.grid.form == Form::update) facts.overwrites = 1;
     if (facts.grid.form == Form::element && is_view(at)) {
+      merged_[at.operands[0]] |= merged_axes(program.slots[at.operands[0]].spec, facts.grid);
       if (views[at.operands[0]] == kMostViews) {
         facts.grid = OpGrid::library("it ends a long chain of views");
       } else {
@@ -109,26 +127,35 @@ void Dataflow::survey(int instruction, double reads, const std::vector<bool>& is
     // An inlined element's reads are merged into its reader's, whichever operand they came by.
     Read own{slot, {}, grid.form == Form::element ? 0 : k};
     for (const GridAxis& axis : grid.axes) own.axes.push_back(axis.operands[k]);
-    const auto folds_where = [&](auto holds) {
+    const auto axes_where = [&](auto holds) {
+      std::uint64_t bits = 0;
       for (int axis = 0; axis < length(own.axes); ++axis)
-        facts.folds |= std::uint64_t{holds(own.axes[axis])} << axis;
+        bits |= std::uint64_t{holds(own.axes[axis])} << axis;
+      return bits;
     };
-    if (grid.form != Form::reduction && !is_view(at))
-      folds_where([](int axis) { return axis == GridAxis::kAnywhere; });
+    if (grid.form != Form::reduction && !is_view(at)) {
+      (at.op->family == Primitive::copy ? facts.edges : facts.tables) |=
+          axes_where([](int axis) { return axis == GridAxis::kAnywhere; });
+    }
     if (!is_inlined(slot)) {
       const int64_t count = count_at(program, slot);
       facts.cost += is_new && count > 1 ? 1 : 0;
       if (program.slots[slot].constant.defined() && count > 1 && count <= kLargestTable)
-        folds_where([](int axis) { return axis != GridAxis::kAbsent; });
+        facts.tables |= axes_where([](int axis) { return axis != GridAxis::kAbsent; });
       add(std::move(own));
       continue;
     }
     const Facts& under = facts_[makers_[slot]];
     facts.cost += is_new ? under.cost : 0;
-    folds_where([&](int axis) {
-      return axis == GridAxis::kAnywhere ? under.folds != 0
-                                         : axis >= 0 && (under.folds >> axis & 1U) != 0;
-    });
+    const auto among = [&](std::uint64_t bits) {
+      return axes_where([&](int axis) { return axis >= 0 && (bits >> axis & 1U) != 0; });
+    };
+    facts.edges |= among(under.edges);
+    facts.tables |= among(under.tables);
+    // Behind a reshape or a gather, no split of the loop would remove an edge.
+    if (under.tables != 0 ||
+        (under.edges != 0 && (is_view(at) || at.op->family != Primitive::copy)))
+      facts.tables |= axes_where([](int axis) { return axis == GridAxis::kAnywhere; });
     depths_[instruction] = std::max(depths_[instruction], depths_[makers_[slot]] + 1);
     for (const Read& inner : under.reads) {
       Read through{inner.slot, own.axes, own.operand};
@@ -147,6 +174,7 @@ void Dataflow::survey(int instruction, double reads, const std::vector<bool>& is
   });
   facts.is_root = !is_view(at) && !is_scratch(at) &&
                   (std::isinf(repeats) || depths_[instruction] > kDeepest || delays_update ||
+                   (facts.edges & merged_[at.results[0]]) != 0 ||
                    (repeats > 0.25 && repeats * facts.cost > cost_of_storing(count)));
 }
 

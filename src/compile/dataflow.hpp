@@ -29,6 +29,9 @@ struct Read {
   bool operator==(const Read&) const = default;
 };
 
+/// A longer axis is never unrolled, whatever would fold.
+inline constexpr int64_t kLongestFolding = 32;
+
 class Dataflows;
 
 class Dataflow {
@@ -41,9 +44,10 @@ class Dataflow {
     bool is_root = true;
     /// At one point, with the inlined instructions under it.
     double cost = 0;
-    /// Bit k is set if much of that would drop out at constant positions along axis k of the grid,
-    /// since it pads, joins, or reads a table there.
-    std::uint64_t folds = 0;
+    /// Bit k is set if much of that would drop out at constant positions along axis k of the grid:
+    /// since it pads or joins there, or since it reads a table. For the first kind, it is enough to
+    /// split a loop at the edges.
+    std::uint64_t edges = 0, tables = 0;
     std::vector<Read> reads = {};
     /// The operands whose place its results may take: the first `overwrites`.
     int overwrites = 0;
@@ -74,6 +78,9 @@ class Dataflow {
   std::vector<Facts> facts_;
   std::vector<int> makers_, bases_, depths_;
   std::vector<bool> is_output_;
+  // By slot, the axes that a reshape merges. A value with edges along those is stored, or its
+  // reader would divide at every point to find them.
+  std::vector<std::uint64_t> merged_;
   std::vector<std::vector<int>> readers_;
 };
 

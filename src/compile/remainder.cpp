@@ -11,14 +11,21 @@ using Form = OpGrid::Form;
 // Unrolled code has no loops to mispredict, and its constants fold; but it takes long to compile,
 // and a loop along memory goes into vectors more cheaply.
 bool Remainder::unrolls(Nesting nesting) const {
-  constexpr int64_t kMostPoints = 128, kMostFlatPoints = 16, kLongestFolding = 32;
+  constexpr int64_t kMostPoints = 128, kMostFlatPoints = 16;
   if (grid.form == Form::block || grid.work > kMostPoints)
     return points == 1 ||
            (longest < kLongAxis && static_cast<double>(points) * grid.work <= kMostPoints);
   if (points > kMostPoints) return false;
-  const auto folds = [&](int axis) { return (flow_[root_].folds >> axis & 1U) != 0; };
+  const Dataflow::Facts& facts = flow_[root_];
+  const auto folds = [&](int axis) { return ((facts.edges | facts.tables) >> axis & 1U) != 0; };
+  // The loop around may run over the rows of a grid. Unrolled rows would leave the vectors no other
+  // way than across them.
+  const auto is_row = [&](int axis) {
+    return extent(axis) > kLongAxis && (facts.tables >> axis & 1U) == 0;
+  };
   if (std::ranges::any_of(axes, folds) &&
-      (nesting == Nesting::batch ? longest : points) <= kLongestFolding)
+      (nesting == Nesting::batch ? longest <= kLongestFolding && std::ranges::none_of(axes, is_row)
+                                 : points <= kLongestFolding))
     return true;
   if (longest >= kLongAxis) return false;
   return points <= kMostFlatPoints || !std::all_of(axes.begin(), axes.end() - 1, [&](int axis) {
