@@ -6,6 +6,7 @@
 #include "ad/basics.hpp"
 #include "ad/call.hpp"
 #include "ad/level.hpp"
+#include "ad/traced_value.hpp"
 #include "ad/watch.hpp"
 #include "cotan/compile.hpp"
 
@@ -15,7 +16,7 @@ constinit thread_local Level* enclosing_trace = nullptr;
 
 namespace {
 
-constinit thread_local int open_traces = 0;
+constinit thread_local int open_traces = 0, wanting_ordinary_ops = 0;
 constinit thread_local Lifting::Picker lifted_constants = nullptr;
 
 class Enclosure {
@@ -103,6 +104,13 @@ class TraceLevel final : public Level {
     const int64_t outcome = detail::decide(value_of(node(scalar).slot));
     process(guard_op(), Borrowed(scalar), {.mode = outcome});
     return outcome;
+  }
+
+  /// Undefined if the trace has no arguments.
+  Tensor example_of(const Tensor& x) {
+    if (arguments_ == nullptr) return {};
+    const Enclosure outside(outer_enclosure_);
+    return example_values(value_of(node(x).slot));
   }
 
  private:
@@ -245,6 +253,18 @@ bool is_lifting() { return lifted_constants != nullptr; }
 void EscapeCheck::watch(Inputs traced) {
   if (!traced.empty()) trace_ = static_cast<TraceLevel*>(level_of(traced[0]))->lifetime();
 }
+
+Tensor example_values(const Tensor& x) {
+  const Tensor& value = settled(x);
+  Level* level = level_of(value);
+  if (level == nullptr) return value;
+  return level->kind == Level::Kind::trace ? static_cast<TraceLevel*>(level)->example_of(value)
+                                           : example_values(node(value).inner);
+}
+
+OrdinaryOps::OrdinaryOps() { ++wanting_ordinary_ops; }
+OrdinaryOps::~OrdinaryOps() { --wanting_ordinary_ops; }
+bool OrdinaryOps::are_wanted() { return wanting_ordinary_ops > 0; }
 
 bool is_tracing() { return open_traces > 0; }
 

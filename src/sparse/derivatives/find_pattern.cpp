@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ad/traced_value.hpp"
 #include "core/quota.hpp"
 #include "ops/support.hpp"
 #include "sparse/derivatives/dependence.hpp"
@@ -29,6 +30,7 @@ Trace traced_tangent(Derivative kind, const VectorFunction& f, In x, const Tenso
     return std::move(both.value);
   };
   const Lifting none(nullptr);
+  const OrdinaryOps ordinary;
   return trace_with_guards(name_of(kind), tangent, arguments);
 }
 

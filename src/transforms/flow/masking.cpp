@@ -48,6 +48,8 @@ Remedy remedy_for(const Program& program, const Instruction& at) {
     return contains(program.slots[at.operands[0]].spec.shape, 0) ? Remedy::borrow : Remedy::indices;
   }
   if (op.family == Primitive::map && op.checks_values) return Remedy::check;
+  // It calls a function on Reals, which may throw or never end on an idle example.
+  if (op.family == Primitive::map && at.attrs.object) return Remedy::borrow;
   // A NaN in an idle example would stop that check.
   if (checking_finite) return Remedy::borrow;
   if (op.family >= Primitive::lu && op.family <= Primitive::svd) return Remedy::matrices;

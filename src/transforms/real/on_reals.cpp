@@ -1,0 +1,196 @@
+// A function on Reals as an op, and the choice between that op and ordinary ones.
+// recording.hpp has the overview.
+
+#include "ad/level.hpp"
+#include "ad/trace.hpp"
+#include "ad/traced_value.hpp"
+#include "ir/emitter.hpp"
+#include "ops/support.hpp"
+#include "transforms/real/scalar_call.hpp"
+#include "transforms/real/tensor_replay.hpp"
+
+namespace cotan::detail {
+namespace scalar {
+namespace {
+
+enum Mode : std::uint8_t {
+  kEager,     ///< needs no C compiler
+  kCompiled,  ///< what the compiler makes of that: its paths may get machine code
+  kByRows,    ///< in a program that is searched for a sparsity pattern
+};
+
+// object: the ScalarCall. steps: the codes of the derivative's steps. mode: a Mode. The operands
+// are vectors, with the same leading axes.
+class OnReals final : public Op {
+ public:
+  using Op::Op;
+
+  OpTraits traits(const Attrs& attrs) const override {
+    return {attrs.mode == kEager ? OpTraits::Kind::composite : OpTraits::Kind::opaque};
+  }
+
+  // With axes, the compiler might share a batch among threads, which the function may not bear.
+  OpGrid grid(const OpSignature& op) const override {
+    OpGrid grid = OpGrid::library("it is code on Reals, whose paths have their own machine code");
+    if (op.attrs.mode == kByRows) grid.axes = OpGrid::batch(op, length(op.shape(0)) - 1, 1).axes;
+    return grid;
+  }
+
+  Specs infer(Inputs x, const Attrs& attrs) const override {
+    Request request{attrs.steps, {}};
+    for (In operand : x) request.lengths.push_back(dims(operand).back());
+    Spec result = spec(x[0]);
+    result.shape.back() = request.result_length(attrs.object_as<ScalarCall>().results);
+    return {result};
+  }
+
+  TensorList evaluate(Inputs x, const Attrs& attrs) const override {
+    // The compiler asks for a composite op's formula by evaluating it on traced operands.
+    if (!std::ranges::all_of(x, is_plain))
+      return dispatch(*this, x, {.mode = kCompiled, .steps = attrs.steps, .object = attrs.object});
+    return just(attrs.object_as<ScalarCall>().evaluate(attrs.steps, x, attrs.mode == kCompiled));
+  }
+
+  TensorList jvp(const Site& site, Inputs dx) const override {
+    Step step;
+    Tensors parts;
+    for (int i = 0; i < length(dx); ++i) {
+      if (!dx[i].defined()) continue;
+      step.active |= std::uint64_t{1} << i;
+      parts.push_back(dx[i]);
+    }
+    return just(after(site, step, just(parts.size() == 1 ? parts[0] : concatenate(parts, -1))));
+  }
+
+  TensorList vjp(const Site& site, Inputs dy) const override {
+    const Tensor usage = site.usage.empty() ? usage_of(dy[0]) : site.usage[0];
+    Step step{.is_reverse = true, .takes_usage = !is_whole(usage)};
+    for (int i = 0; i < length(site.x); ++i) step.active |= std::uint64_t{site.needs(i)} << i;
+    TensorList direction = just(dy[0]);
+    if (step.takes_usage) direction.push_back(stop_gradient(usage));
+    const Tensor all = after(site, step, direction);
+    if (step.active == 1) return just(all);
+    TensorList dx;
+    int64_t first = 0;
+    for (int i = 0; i < length(site.x); ++i) {
+      Tensor& part = dx.emplace_back();
+      if (!site.needs(i)) continue;
+      part = slice_along(all, rank(all) - 1, first, first + site.shape(i).back());
+      first += site.shape(i).back();
+    }
+    return dx;
+  }
+
+  Saves saves(std::span<const Spec* const> /*active*/) const override { return {Saves::kAll}; }
+  Singularities singularities(Inputs /*x*/, Inputs /*y*/, const Attrs& /*attrs*/) const override {
+    return {.inside = true};
+  }
+
+  // A zero that comes out may be a computed one, so it masks nothing unless its example is unused.
+  TensorList usage(const Site& site, Inputs /*dy*/, Inputs /*dx*/) const override {
+    In given = site.usage[0];
+    TensorList usages;
+    for (int i = 0; i < length(site.active); ++i) {
+      usages.push_back(!site.needs(i) ? Tensor()
+                       : is_whole(given)
+                           ? given
+                           : broadcast_to(sum(given, -1, {.keepdims = true}), site.shape(i)));
+    }
+    return usages;
+  }
+
+ private:
+  Tensor after(const Site& site, Step step, Inputs direction) const {
+    if (length(site.x) > Step::kMostOperands)
+      fail<UnsupportedError>("on_reals: a derivative of order ", site.attrs.steps.size() + 1);
+    Attrs attrs = site.attrs;
+    attrs.steps.push_back(step.code());
+    TensorList operands = as_list(site.x);
+    operands.append(direction.begin(), direction.end());
+    return run(*this, operands, attrs);
+  }
+};
+constinit const OnReals on_reals_op({.name = "on_reals",
+                                     .family = Primitive::map,
+                                     .dtypes = {DType::f64, DType::mp},
+                                     .singular_operand = Op::kAnyOperand});
+
+bool is_batched(In x) {
+  const Level* level = x.defined() ? level_of(x) : nullptr;
+  return level != nullptr && (level->kind == Level::Kind::batch || is_batched(node(x).inner));
+}
+
+class TensorFunction {
+ public:
+  explicit TensorFunction(ScalarFunction f)
+      : function_(std::make_shared<const UserFunction>(std::move(f))),
+        may_dangle_(function_->f.has_captures && is_tracing()) {}
+
+  Tensor operator()(In given) const {
+    require_dtype("on_reals", kOrdered, given.dtype());
+    if (rank(given) > 1)
+      fail<ShapeError>("on_reals: the argument must be a vector, but is ", spec(given));
+    const DType dtype = inexact_dtype(given.dtype());
+    Tensor x = rank(given) == 1 ? settled(given) : reshape(strengthened(given), {1});
+    x = x.to(Device::cpu()).astype(dtype == DType::mp ? dtype : DType::f64);
+    const Tensor y = on_vector(x);
+    return (function_->f.results ? y : reshape(y, {})).astype(dtype).to(given.device());
+  }
+
+ private:
+  Tensor on_vector(In x) const {
+    const bool is_traced = values_of(x) == nullptr;
+    const bool wants_ops = is_traced && (may_dangle_ || OrdinaryOps::are_wanted());
+    // A traced call runs too: compile sees which tensors it reads, and it tells its length.
+    std::optional<Recorded> at_point, anywhere;
+    const Tensor example = example_values(x);
+    if (example.defined() && element_count(without_last(dims(example), 1)) > 0) {
+      Tensor first = example;
+      while (rank(first) > 1) first = first(0);
+      first = contiguous(first.astype(DType::f64));
+      at_point = function_->record(first.span<double>());
+    }
+    const bool lacks_length = function_->f.results.value_or(1) < 0;
+    if (at_point ? wants_ops && is_batched(x) : wants_ops || lacks_length)
+      anywhere = function_->record_without_values(x.size());
+
+    if (wants_ops) {
+      if (anywhere) return replayed(std::move(*anywhere), x, false);
+      if (at_point && !is_batched(x)) {
+        if (Tensor y = replayed(*at_point, x, true); y.defined()) return y;
+        // Rounding has tipped a comparison. The op below needs no guard.
+      }
+      if (may_dangle_) {
+        fail<TraceError>(
+            "on_reals: a function with captures was made inside a traced function, so it cannot be "
+            "called once that has returned, and here its branches are not known before then; call "
+            "on_reals outside the traced function, and use its result inside");
+      }
+    }
+    const int64_t results = at_point   ? length(at_point->outputs)
+                            : anywhere ? length(anywhere->outputs)
+                                       : function_->f.results.value_or(1);
+    if (results < 0) {
+      fail<TraceError>(
+          "on_reals: the function has branches, and its argument has no values here, as in the "
+          "body of a scan, so the number of its results is unknown; give it as on_reals(f, "
+          "number), or return a std::array");
+    }
+    return run(on_reals_op, Borrowed(x),
+               {.mode = wants_ops ? kByRows : kEager,
+                .object = make_ref<ScalarCall>(function_, results, is_traced, std::move(at_point))});
+  }
+
+  std::shared_ptr<const UserFunction> function_;
+  /// It may refer to the variables of a function that is being traced, which a program outlives.
+  bool may_dangle_;
+};
+
+}  // namespace
+}  // namespace scalar
+
+std::function<Tensor(const Tensor&)> on_tensors(ScalarFunction f) {
+  return scalar::TensorFunction(std::move(f));
+}
+
+}  // namespace cotan::detail

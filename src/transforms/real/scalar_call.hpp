@@ -1,0 +1,69 @@
+// One call of a function on Reals, which all ops for its value and its derivatives share.
+//
+// An eager call is recorded once, and its rules sweep that recording. A traced call becomes part of
+// a program, and meets a new point at each run. It then calls the function again, unless a path
+// with machine code fits. So a program needs no guard, and no new trace, for the branches.
+#pragma once
+
+#include <atomic>
+#include <optional>
+
+#include "ir/attrs.hpp"
+#include "transforms/real/derivative.hpp"
+#include "transforms/real/paths.hpp"
+
+namespace cotan::detail::scalar {
+
+/// What on_reals keeps.
+struct UserFunction {
+  explicit UserFunction(ScalarFunction given) : f(std::move(given)) {}
+
+  /// ShapeError if it gives another number of results than was promised.
+  Recorded record(std::span<const double> x) const;
+  /// What it does at any point. Nothing if that depends on the point.
+  std::optional<Recorded> record_without_values(int64_t inputs) const;
+
+  const ScalarFunction f;
+  /// The length of the last recording, for which the next makes room.
+  mutable std::atomic<std::size_t> expected_nodes = 0;
+};
+
+class ScalarCall final : public AttrObject {
+ public:
+  /// `first` is its recording at a point, if there is one yet.
+  ScalarCall(std::shared_ptr<const UserFunction> function, int64_t result_count, bool is_traced,
+             std::optional<Recorded> first);
+
+  std::string describe() const override { return {}; }
+  /// Across traces: whether the function still does what it did, with the numbers that it captures.
+  bool equals(const AttrObject& other) const override;
+
+  /// On plain operands of f64 or mp, whose leading axes are one batch.
+  Tensor evaluate(const Dims& steps, Inputs operands, bool may_build) const;
+
+  const int64_t results;
+
+ private:
+  class Evaluation;
+  using SharedRecording = std::shared_ptr<const Recorded>;
+  struct Witness {
+    std::vector<double> point;
+    std::uint64_t fingerprint;
+  };
+
+  SharedRecording recorded_at(std::span<const double> x) const;
+  SharedRecording keep(Recorded recorded) const;
+  Paths& paths_of(const Dims& steps) const;
+
+  const std::shared_ptr<const UserFunction> function_;
+  const bool is_traced_;
+  const std::uint64_t serial_;
+
+  mutable ForkSafeMutex mutex_;
+  mutable SharedRecording latest_;
+  /// The first recording of a traced call.
+  mutable std::shared_ptr<const Witness> witness_;
+  mutable std::vector<std::pair<Dims, std::unique_ptr<Paths>>> paths_;
+};
+
+}  // namespace cotan::detail::scalar
