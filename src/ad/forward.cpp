@@ -144,6 +144,8 @@ class ForwardLevel final : public Level {
     }
     steep = steep && !settles;
     TensorList dy = op.jvp(site, dx);
+    // A function on Reals has settled its own marks, so the infinities that it gives are slopes.
+    steep = steep || (at.inside && op.family == Primitive::map);
     if (!at.edge.defined() && !at.pole.defined()) return dy;
 
     const Tensor& moved = dx[op.singular_operand];

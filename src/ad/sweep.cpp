@@ -265,6 +265,11 @@ class Sweep {
     }
     site.usage = usage;
     const Singularities* at = singularities_of(entry);
+    // A function on Reals has to know whether a slope further on may be a computed zero.
+    if (at != nullptr && at->inside && entry.op->family == Primitive::map && site.needs(0)) {
+      const Lineage before = lineages_[record_.operands_of(entry)[0]];
+      site.smooth = before.curved || before.rough ? 0 : 1;
+    }
     TensorList dx = at == nullptr ? entry.op->vjp(site, dy) : singular_rule(entry, site, dy, *at);
     pass_usages(entry, site, dy, dx);
     return dx;

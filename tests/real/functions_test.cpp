@@ -40,7 +40,7 @@ const Sample kSamples[] = {
   SAMPLE(std::copysign(a, b)), SAMPLE(std::fmax(a, b)), SAMPLE(std::fmin(a, b)),
   SAMPLE(std::max(a, b)), SAMPLE(std::max(a, 0.25)), SAMPLE(std::min(0.5, b)),
   SAMPLE(std::clamp(a, -0.1, 0.6)), SAMPLE(std::fdim(b, a + 0.5)), SAMPLE(std::fma(a, b, 1)),
-  SAMPLE(std::ldexp(a, 1030) * 0x1p-1030 * 0 + std::scalbn(b, -3)), SAMPLE(std::logb(a) * b),
+  SAMPLE(std::ldexp(a * 0x1p-1000, 1030) * 0x1p-30 + std::scalbn(b, -3)), SAMPLE(std::logb(a) * b),
   SAMPLE((w = std::frexp(a, &e), w + e)), SAMPLE((a = std::modf(b, &w), a + 10 * w)),
   SAMPLE(T(std::fpclassify(a)) + 8 * std::signbit(a) + 16 * std::isunordered(a, b)),
   SAMPLE(T(std::isfinite(a)) + 2 * std::isinf(a) + 4 * std::isnan(a) + 8 * (a >= b) + 16 * (a != b)),
@@ -149,6 +149,11 @@ TEST(RealSingularities, TellMasksFromComputedZerosAroundThem) {
   EXPECT_GRADIENT([&](In v) { return roots(v)(1); }, x, tensor({0, 6}));
   EXPECT_GRADIENT([&](In v) { return sum(square(roots(v))); }, x, tensor({kNan, 108}));
   EXPECT_GRADIENT([&](In v) { return sqrt(roots(v)(1)); }, tensor({1, 0}), zeros({2}));
+
+  // The logarithm's infinite slope meets one that has underflowed.
+  const auto logarithm = on_reals([](Reals v) { return log(v[0]); });
+  EXPECT_CLOSE(grad([&](In v) { return logarithm(erfc(v)); })(tensor({30})), tensor({kNan}));
+  EXPECT_GRADIENT(logarithm, zeros({1}), tensor({kInf}));
 }
 
 }  // namespace

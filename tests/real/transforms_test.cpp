@@ -76,7 +76,10 @@ TEST(OnReals, RunsInLoopsAndOnlyInTheBranchThatIsTaken) {
   };
   expect_agreement(scanned, x, on_reals(bent_reals, 3));
   expect_agreement(looped, x, on_reals(bent_reals, 3));
-  EXPECT_REFUSED(TraceError, scanned(bent)(x), "on_reals(f, number)");
+  const Function unsized = on_reals(bent_reals);
+  EXPECT_REFUSED(TraceError, compile(scanned(unsized))(x), "on_reals(f, number)");
+  EXPECT_EQ(unsized(x).size(), 3);
+  expect_agreement(scanned, x, unsized);
 
   const auto positive = on_reals([](Reals v) {
     if (v[0] <= 0) throw std::domain_error("not positive");
@@ -104,7 +107,7 @@ TEST(OnReals, ServesSolversAndOptimisers) {
   EXPECT_CLOSE(optim::minimize(valley, tensor({-1.2, 1})).x, ones({2}), 1e-6);
   const auto swing = on_reals([](Reals y) { return std::vector{y[1], -y[0]}; });
   const auto end = [&](In start) {
-    return solvers::odeint([&](In /*t*/, In y) { return swing(y); }, start, tensor({0, 1})).x(1, 0);
+    return solvers::odeint([&](In y, In /*t*/) { return swing(y); }, start, tensor({0, 1})).x(1, 0);
   };
   EXPECT_CLOSE(grad(end)(tensor({1, 0})), tensor({std::cos(1.0), std::sin(1.0)}), 1e-5);
 }

@@ -17,6 +17,8 @@ struct Step {
   bool is_reverse = false;
   /// After the cotangent it takes one more operand: its usage, as in ad/singular.hpp.
   bool takes_usage = false;
+  /// Its result goes on through slopes that may be zero, and would then hide a pole.
+  bool meets_curves = false;
   /// Bit i for operand i.
   std::uint64_t active = 0;
 
@@ -25,10 +27,10 @@ struct Step {
   int new_operands() const { return takes_usage ? 2 : 1; }
 
   int64_t code() const {
-    return static_cast<int64_t>(active << 2 | (takes_usage ? 2U : 0U) | (is_reverse ? 1U : 0U));
+    return static_cast<int64_t>(active << 3 | (meets_curves ? 4U : 0U) | (takes_usage ? 2U : 0U) | (is_reverse ? 1U : 0U));
   }
   static Step of(int64_t code) {
-    return {(code & 1) != 0, (code & 2) != 0, static_cast<std::uint64_t>(code) >> 2};
+    return {(code & 1) != 0, (code & 2) != 0, (code & 4) != 0, static_cast<std::uint64_t>(code) >> 3};
   }
 };
 

@@ -13,6 +13,9 @@ using scalar::Fn;
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
+// With the sign of x. An infinity has none.
+Real fraction(Real x) { return fmod(smaller(larger(x, -0x1p60), 0x1p60), 1); }
+
 }  // namespace
 
 #define COTAN_DEFINE(name) \
@@ -48,8 +51,8 @@ Real beta(Real a, Real b) { return exp(lgamma(a) + lgamma(b) - lgamma(a + b)); }
 
 Real nearbyint(Real x) { return rint(x); }
 Real trunc(Real x) { return floor(abs(x)) * apply(Fn::polarity, x); }
-// With a half itself, the sum would round up from the number just below a half.
-Real round(Real x) { return floor(abs(x) + std::nextafter(0.5, 0.0)) * apply(Fn::polarity, x); }
+// Adding a half would round up from the number just below a half.
+Real round(Real x) { return (floor(abs(x)) + floor(2 * fraction(abs(x)))) * apply(Fn::polarity, x); }
 long lround(Real x) { return static_cast<long>(round(x)); }
 long lrint(Real x) { return static_cast<long>(rint(x)); }
 long long llround(Real x) { return static_cast<long long>(round(x)); }
@@ -57,7 +60,7 @@ long long llrint(Real x) { return static_cast<long long>(rint(x)); }
 
 Real modf(Real x, Real* whole) {
   *whole = trunc(x);
-  return fmod(smaller(larger(x, -0x1p60), 0x1p60), 1);  // an infinity has no fraction
+  return fraction(x);
 }
 
 // fmod is exact, and by an even multiple of b it keeps the quotient's parity for a tie.

@@ -64,7 +64,7 @@ class OnReals final : public Op {
 
   TensorList vjp(const Site& site, Inputs dy) const override {
     const Tensor usage = site.usage.empty() ? usage_of(dy[0]) : site.usage[0];
-    Step step{.is_reverse = true, .takes_usage = !is_whole(usage)};
+    Step step{.is_reverse = true, .takes_usage = !is_whole(usage), .meets_curves = site.needs(0) && !site.is_smooth(0)};
     for (int i = 0; i < length(site.x); ++i) step.active |= std::uint64_t{site.needs(i)} << i;
     TensorList direction = just(dy[0]);
     if (step.takes_usage) direction.push_back(stop_gradient(usage));
@@ -150,8 +150,8 @@ class TensorFunction {
       first = contiguous(first.astype(DType::f64));
       at_point = function_->record(first.span<double>());
     }
-    const bool lacks_length = function_->f.results.value_or(1) < 0;
-    if (at_point ? wants_ops && is_batched(x) : wants_ops || lacks_length)
+    const int64_t expected = function_->expected_results(x.size());
+    if (at_point ? wants_ops && is_batched(x) : wants_ops || expected < 0)
       anywhere = function_->record_without_values(x.size());
 
     if (wants_ops) {
@@ -169,7 +169,7 @@ class TensorFunction {
     }
     const int64_t results = at_point   ? length(at_point->outputs)
                             : anywhere ? length(anywhere->outputs)
-                                       : function_->f.results.value_or(1);
+                                       : expected;
     if (results < 0) {
       fail<TraceError>(
           "on_reals: the function has branches, and its argument has no values here, as in the "

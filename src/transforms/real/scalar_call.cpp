@@ -54,7 +54,13 @@ Recorded UserFunction::record(std::span<const double> x) const {
   constexpr std::size_t kMostExpected = std::size_t{1} << 25;
   expected_nodes.store(std::min(recorded.nodes.size() / 8 * 9 + 8, kMostExpected),
                        std::memory_order_relaxed);
+  last_lengths.store(static_cast<int64_t>(x.size() << 32 | recorded.outputs.size()), std::memory_order_relaxed);
   return recorded;
+}
+
+int64_t UserFunction::expected_results(int64_t inputs) const {
+  const int64_t promised = f.results.value_or(1), last = last_lengths.load(std::memory_order_relaxed);
+  return promised < 0 && last >> 32 == inputs ? last & 0xFFFFFFFF : promised;
 }
 
 std::optional<Recorded> UserFunction::record_without_values(int64_t inputs) const {
@@ -230,7 +236,7 @@ Tensor ScalarCall::evaluate(const Dims& steps, Inputs operands, bool may_build) 
   Shape shape = dims(operands[0]);
   const int64_t count = shape.back() = request.result_length(results);
   const int64_t examples = element_count(without_last(shape, 1));
-  if (examples == 0 || count == 0) return zeros_for({shape, operands[0].dtype()});
+  if (examples == 0 || (count == 0 && !steps.empty())) return zeros_for({shape, operands[0].dtype()});
 
   Evaluation evaluation(*this, request, may_build ? &paths_of(steps) : nullptr);
   if (operands[0].dtype() == DType::mp) {

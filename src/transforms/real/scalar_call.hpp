@@ -23,7 +23,13 @@ struct UserFunction {
   /// What it does at any point. Nothing if that depends on the point.
   std::optional<Recorded> record_without_values(int64_t inputs) const;
 
+  /// The number of results: the promised one, or else that of the last call with so many inputs.
+  /// It is -1 if there is neither.
+  int64_t expected_results(int64_t inputs) const;
+
   const ScalarFunction f;
+  /// The last recording's numbers of inputs and of results, in 32 bits each.
+  mutable std::atomic<int64_t> last_lengths = -1;
   /// The length of the last recording, for which the next makes room.
   mutable std::atomic<std::size_t> expected_nodes = 0;
 };

@@ -37,6 +37,12 @@ struct TensorAlgebra {
   Spec like;
 };
 
+// As at a pole.
+bool has_infinite_result(const Recorded& function) {
+  return std::ranges::any_of(
+      function.nodes, [](const Operation& at) { return !is_leaf(at.fn()) && std::isinf(at.value); });
+}
+
 Tensor after_steps(const Recorded& function, const Request& request, int steps, Inputs x) {
   if (steps == 0) return replayed(function, x[0], false);
   const Step step = Step::of(request.steps[steps - 1]);
@@ -63,7 +69,8 @@ Tensor after_steps(const Recorded& function, const Request& request, int steps, 
   tape.stop();
   const TensorList parts = tape.pull_back(y, just(x[count]), by_operand, Recording::Sweep::last,
                                           just(step.takes_usage ? x[count + 1] : whole_usage()));
-  return concatenate(Tensors(parts.begin(), parts.end()));
+  const Tensor all = concatenate(Tensors(parts.begin(), parts.end()));
+  return step.meets_curves && has_infinite_result(function) ? infinite_as_nan(all) : all;
 }
 
 }  // namespace
