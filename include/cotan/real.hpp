@@ -119,9 +119,9 @@ constexpr std::int64_t size_in_type() {
 ///
 /// f takes a `std::span<const Real>`, which has the entries of a vector. It returns a Real, which
 /// becomes a scalar, or a range of them, such as a std::vector, a std::array or an Eigen vector,
-/// which becomes a vector. `results` is the length of that range. It is needed only if the type
+/// which becomes a vector. `results` is the length of that range. It matters only if the type
 /// does not tell it, f has branches, and it is first called where the argument has no values, as in
-/// the body of a scan.
+/// a solver or a traced loop. There the default is the length of the argument.
 ///
 ///     const auto f = on_reals([](std::span<const Real> x) { return energy(x.data()); });
 ///     const Tensor force = -grad(f)(positions);

@@ -133,6 +133,8 @@ TEST(RealSingularities, FollowTheRulesForTensors) {
   };
   const Tensor origin = zeros({2});
   expect_same([](auto a, auto b) { return sqrt(a * a + b * b); }, origin);
+  // NOLINTNEXTLINE(misc-redundant-expression)
+  expect_same([](auto a, auto b) { return sqrt((a - a) * (a - a)) + a * b; }, ones({2}));
   expect_same([](auto a, auto b) { return a * sqrt(a) + b; }, origin);
   expect_same([](auto a, auto b) { return sqrt(a) * sqrt(a) + b; }, origin);
   expect_same([](auto a, auto b) { return sqrt(a) + b; }, origin);

@@ -58,7 +58,7 @@ TEST(OnReals, LetsEachExampleTakeItsOwnBranches) {
   expect_agreement([](F f) { return vmap(grad(loss_of(f))); }, x);
   expect_agreement([](F f) { return grad(loss_of(vmap(f))); }, x);
   expect_agreement([](F f) { return vmap(vmap(jacfwd(f))); }, noise(2, {2, 4, 3}));
-  EXPECT_EQ(vmap(on_reals(bent_reals, 3))(zeros({0, 3})).shape(), Shape({0, 3}));
+  EXPECT_EQ(vmap(bent)(zeros({0, 3})).shape(), Shape({0, 3}));
 }
 
 TEST(OnReals, RunsInLoopsAndOnlyInTheBranchThatIsTaken) {
@@ -74,12 +74,8 @@ TEST(OnReals, RunsInLoopsAndOnlyInTheBranchThatIsTaken) {
       return sum(while_loop([](In y) { return sum(y * y) < 9; }, [&](In y) { return y + 0.5 + abs(f(y)); }, start));
     });
   };
-  expect_agreement(scanned, x, on_reals(bent_reals, 3));
-  expect_agreement(looped, x, on_reals(bent_reals, 3));
-  const Function unsized = on_reals(bent_reals);
-  EXPECT_REFUSED(TraceError, compile(scanned(unsized))(x), "on_reals(f, number)");
-  EXPECT_EQ(unsized(x).size(), 3);
-  expect_agreement(scanned, x, unsized);
+  expect_agreement(scanned, x);
+  expect_agreement(looped, x);
 
   const auto positive = on_reals([](Reals v) {
     if (v[0] <= 0) throw std::domain_error("not positive");
@@ -105,11 +101,34 @@ TEST(OnReals, GivesSparseJacobiansThePatternOfItsPath) {
 TEST(OnReals, ServesSolversAndOptimisers) {
   const auto valley = on_reals([](Reals x) { return pow(1 - x[0], 2) + 100 * pow(x[1] - x[0] * x[0], 2); });
   EXPECT_CLOSE(optim::minimize(valley, tensor({-1.2, 1})).x, ones({2}), 1e-6);
+  const auto gap = on_reals([](Reals x) { return std::vector{x[0] > 0 ? x[0] * x[0] - 4 : x[0] - 4}; });
+  EXPECT_CLOSE(solvers::root(gap, tensor({-1})).x, tensor({2}), 1e-8);
   const auto swing = on_reals([](Reals y) { return std::vector{y[1], -y[0]}; });
   const auto end = [&](In start) {
     return solvers::odeint([&](In y, In /*t*/) { return swing(y); }, start, tensor({0, 1})).x(1, 0);
   };
   EXPECT_CLOSE(grad(end)(tensor({1, 0})), tensor({std::cos(1.0), std::sin(1.0)}), 1e-5);
+}
+
+TEST(OnReals, GivesNoDerivativeAcrossAJumpThatOdeintCannotSee) {
+  const auto rate = on_reals([](Reals y) { return std::vector{y[0] > 0.5 ? -y[0] : -2 * y[0]}; });
+  const auto end = [&](In start) {
+    return solvers::odeint([&](In y, In /*t*/) { return rate(y); }, start, tensor({0, 2})).x(1, 0);
+  };
+  EXPECT_CLOSE(end(ones({1})), tensor(2 * std::exp(-4.0)), 1e-5);
+  EXPECT_REFUSED(NumericError, grad(end)(ones({1})), "jumps");
+}
+
+TEST(OnReals, LearnsOrAsksHowManyResultsItHas) {
+  const auto first = [](Reals x) { return std::vector{x[0] > 0 ? x[0] : x[1]}; };
+  const auto twice = [](const Function& f) {
+    const auto step = [f](In y, In u) { return std::pair{y * f(y), u}; };
+    return compile([=](In x) { return scan(step, x, ones({2})).first; }, {.fuse = false})(tensor({2, 3}));
+  };
+  const Function f = on_reals(first);
+  EXPECT_REFUSED(ShapeError, twice(f), "on_reals(f, number)");
+  EXPECT_CLOSE(twice(f), tensor({16, 24}));
+  EXPECT_CLOSE(twice(on_reals(first, 1)), tensor({16, 24}));
 }
 
 TEST(OnReals, TakesAnyRealVector) {
@@ -123,7 +142,7 @@ TEST(OnReals, TakesAnyRealVector) {
   EXPECT_REFUSED(DTypeError, total(ones({2}, DType::c128)), "on_reals");
   EXPECT_REFUSED(ShapeError, on_reals(bent_reals, 2)(ones({3})), "3 results");
   const auto ragged = on_reals([](Reals x) { return std::vector<Real>(static_cast<int>(x[0])); });
-  EXPECT_REFUSED(ShapeError, vmap(ragged)(counting({3, 1})), "at another");
+  EXPECT_REFUSED(ShapeError, vmap(ragged)(counting({3, 1})), "same at every point");
 }
 
 TEST(OnReals, CallsTheFunctionOnlyForPathsWithoutMachineCode) {

@@ -122,7 +122,7 @@ class SwitchFinder {
     // A length that divides its vector leaves a direction, which jumps at the origin.
     const bool is_length = name == "sqrt" || name == "norm" || name == "hypot" || name == "abs";
     if ((is_length && divides) || name == "rsqrt" || name == "phase" || has_cut ||
-        name == "user_op" || name == "solved" || name == "argsort")
+        name == "user_op" || name == "on_reals" || name == "solved" || name == "argsort")
       hides_jumps();
     // Behind stop_gradient, no derivative is wanted.
     omissions.jumps |= !instruction.op->differentiable;

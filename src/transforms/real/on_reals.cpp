@@ -16,7 +16,7 @@ namespace {
 enum Mode : std::uint8_t {
   kEager,     ///< needs no C compiler
   kCompiled,  ///< what the compiler makes of that: its paths may get machine code
-  kByRows,    ///< in a program that is searched for a sparsity pattern
+  kByRows,    ///< where ordinary ops were wanted and cannot be had; its examples are seen apart
 };
 
 // object: the ScalarCall. steps: the codes of the derivative's steps. mode: a Mode. The operands
@@ -31,8 +31,10 @@ class OnReals final : public Op {
 
   // With axes, the compiler might share a batch among threads, which the function may not bear.
   OpGrid grid(const OpSignature& op) const override {
-    OpGrid grid = OpGrid::library("it is code on Reals, whose paths have their own machine code");
-    if (op.attrs.mode == kByRows) grid.axes = OpGrid::batch(op, length(op.shape(0)) - 1, 1).axes;
+    if (op.attrs.mode != kByRows)
+      return OpGrid::library("it is code on Reals, whose paths have their own machine code");
+    OpGrid grid = OpGrid::library("it has branches inside a loop, a cond or a vmap");
+    grid.axes = OpGrid::batch(op, length(op.shape(0)) - 1, 1).axes;
     return grid;
   }
 
@@ -167,15 +169,11 @@ class TensorFunction {
             "on_reals outside the traced function, and use its result inside");
       }
     }
-    const int64_t results = at_point   ? length(at_point->outputs)
-                            : anywhere ? length(anywhere->outputs)
-                                       : expected;
-    if (results < 0) {
-      fail<TraceError>(
-          "on_reals: the function has branches, and its argument has no values here, as in the "
-          "body of a scan, so the number of its results is unknown; give it as on_reals(f, "
-          "number), or return a std::array");
-    }
+    // The functions that loops and solvers call mostly give as much as they take. A run checks it.
+    const int64_t results = at_point        ? length(at_point->outputs)
+                            : anywhere      ? length(anywhere->outputs)
+                            : expected >= 0 ? expected
+                                            : x.size();
     return run(on_reals_op, Borrowed(x),
                {.mode = wants_ops ? kByRows : kEager,
                 .object = make_ref<ScalarCall>(function_, results, is_traced, std::move(at_point))});

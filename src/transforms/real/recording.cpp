@@ -195,7 +195,12 @@ std::uint64_t Recorded::fingerprint() const {
 using namespace detail::scalar;
 
 COTAN_EXPORT Real operator+(Real a, Real b) { return record(Fn::add, a, b, v(a) + v(b)); }
-COTAN_EXPORT Real operator-(Real a, Real b) { return record(Fn::subtract, a, b, v(a) - v(b)); }
+COTAN_EXPORT Real operator-(Real a, Real b) {
+  const Real y = record(Fn::subtract, a, b, v(a) - v(b));
+  // The diagonal of a distance matrix is then no singular point, and needs no tensor ops.
+  const bool cancels = !a.is_constant() && detail::RealAccess::place(a) == detail::RealAccess::place(b);
+  return cancels ? apply(Fn::held, y) : y;
+}
 COTAN_EXPORT Real operator*(Real a, Real b) { return record(Fn::multiply, a, b, v(a) * v(b)); }
 COTAN_EXPORT Real operator/(Real a, Real b) { return record(Fn::divide, a, b, v(a) / v(b)); }
 COTAN_EXPORT Real operator-(Real x) { return record(Fn::negate, x, x, -v(x)); }

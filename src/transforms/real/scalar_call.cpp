@@ -99,9 +99,8 @@ bool ScalarCall::equals(const AttrObject& other) const {
 
 ScalarCall::SharedRecording ScalarCall::keep(Recorded recorded) const {
   if (length(recorded.outputs) != results) {
-    fail<ShapeError>("on_reals: the function gave ", results, " results at one point and ",
-                     recorded.outputs.size(),
-                     " at another; under vmap, scan or compile their number must stay the same");
+    fail<ShapeError>("on_reals: the function gave ", recorded.outputs.size(), " results where ", results,
+                     " were expected. Under vmap, compile or a solver their number must be the same at every point; if it is, state it as on_reals(f, number)");
   }
   const auto kept = std::make_shared<const Recorded>(std::move(recorded));
   SharedRecording old;  // freed after the lock
