@@ -15,6 +15,7 @@ option(COTAN_FUZZ "Build the fuzzers, which need Clang" OFF)
 
 include(GNUInstallDirs)
 include(cmake/cotan-dependencies.cmake)
+include(cmake/cotan-export-c.cmake)
 include(cmake/cotan-targets.cmake)
 
 add_subdirectory(src)
@@ -37,6 +38,7 @@ include(cmake/cotan-install.cmake)
 
 if(PROJECT_IS_TOP_LEVEL)
   include(cmake/cotan-packages.cmake)
+  enable_language(C)
   add_subdirectory(examples)
 endif()
 if(PROJECT_IS_TOP_LEVEL AND BUILD_TESTING)

@@ -7,6 +7,7 @@ target_compile_definitions(cotan_bench PRIVATE
   COTAN_SOURCE_DIR="${PROJECT_SOURCE_DIR}" COTAN_CXX_COMPILER="${CMAKE_CXX_COMPILER}")
 target_link_libraries(cotan_bench PRIVATE cotan::cotan benchmark::benchmark_main)
 add_subdirectory(models)
+add_subdirectory(export)
 add_subdirectory(gpu)
 add_subdirectory(gradbench)
 add_subdirectory(sparse)

@@ -1,11 +1,13 @@
 # Read by find_package(cotan). Defines cotan::cotan, cotan::gradcheck, and cotan::mpi and cotan::ipopt
 # if they were built and their libraries are found. COMPONENTS mpi ipopt insists on them.
+# It also defines the function cotan_export_c.
 include(${CMAKE_CURRENT_LIST_DIR}/cotan-dependencies.cmake)
 # Only cotan/gradcheck/generators.hpp needs it.
 if(NOT TARGET rapidcheck)
   find_package(rapidcheck QUIET)
 endif()
 include(${CMAKE_CURRENT_LIST_DIR}/cotan-exports.cmake)
+include(${CMAKE_CURRENT_LIST_DIR}/cotan-export-c.cmake)
 
 if(EXISTS ${CMAKE_CURRENT_LIST_DIR}/cotan-mpi-exports.cmake)
   if(NOT TARGET MPI::MPI_CXX)

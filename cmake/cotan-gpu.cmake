@@ -32,7 +32,8 @@ if(NOT COTAN_WITH_HIP)
 endif()
 file(GLOB_RECURSE gpu_sources CONFIGURE_DEPENDS devices/gpu/*.cpp devices/cuda/*.cpp devices/hip/*.cpp)
 
-# The special functions are written once. The CPU compiles these files, and GPUs get them as text.
+# The special functions are written once. The CPU compiles these files, and GPUs and exported
+# code get them as text.
 function(cotan_read_sources variable)
   set(all "")
   foreach(file IN LISTS ARGN)
@@ -49,7 +50,7 @@ cotan_read_sources(scalar_text ${special}/doubles.inc ${special}/erfcx.inc)
 cotan_read_sources(jet_text ${special}/jet.inc ${special}/log_gamma.inc ${special}/tails.inc
   ${special}/debye.inc ${special}/bessel.inc)
 configure_file(devices/gpu/special_text.hpp.in generated/devices/gpu/special_text.hpp @ONLY)
-set_property(SOURCE devices/gpu/functions.cpp APPEND PROPERTY
+set_property(SOURCE devices/gpu/functions.cpp export/special_functions.cpp APPEND PROPERTY
   INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR}/generated)
 
 # Gives these sources the toolkits' headers, and the macros COTAN_WITH_CUDA and COTAN_WITH_HIP.

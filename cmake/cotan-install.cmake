@@ -22,6 +22,7 @@ write_basic_package_version_file(${PROJECT_BINARY_DIR}/cotan-config-version.cmak
 install(FILES
   cmake/cotan-config.cmake
   cmake/cotan-dependencies.cmake
+  cmake/cotan-export-c.cmake
   ${PROJECT_BINARY_DIR}/cotan-config-version.cmake
   DESTINATION ${package_dir})
 

@@ -39,9 +39,20 @@ foreach(folder IN LISTS folders)
   add_test(NAME ${folder} COMMAND ${folder}_tests --gtest_brief=1)
   set_tests_properties(${folder} PROPERTIES ENVIRONMENT COTAN_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/code_cache)
 endforeach()
-foreach(folder ad allocation compile core devices gradcheck io optim registry)
+foreach(folder ad allocation compile core devices export gradcheck io optim registry)
   target_link_libraries(${folder}_tests PRIVATE cotan_internals)
 endforeach()
+
+# The compilers that build exported code.
+find_program(COTAN_GCC gcc REQUIRED)
+find_program(COTAN_CLANG NAMES clang-19 clang)
+find_program(COTAN_ARM_GCC arm-none-eabi-gcc)
+foreach(folder export registry)
+  target_compile_definitions(${folder}_tests PRIVATE
+    COTAN_GCC="${COTAN_GCC}" COTAN_CLANG="${COTAN_CLANG}" COTAN_ARM_GCC="${COTAN_ARM_GCC}")
+endforeach()
+
+add_test(NAME predictive_control COMMAND predictive_control)
 
 # What CI runs under the sanitizers.
 set(quick ad concurrency core io lifetime)

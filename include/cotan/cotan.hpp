@@ -19,6 +19,7 @@
 #include "cotan/einsum.hpp"
 #include "cotan/elementwise.hpp"
 #include "cotan/errors.hpp"
+#include "cotan/export.hpp"
 #include "cotan/fft.hpp"
 #include "cotan/gradcheck.hpp"
 #include "cotan/indexing.hpp"

@@ -108,6 +108,8 @@ class Watcher {
   std::atomic<bool> incomplete = false;
   /// Other processes take part in the function.
   bool communicates = false;
+  /// The trace is for export, so the reverse sweeps of its loops keep short logs.
+  bool saves_memory = false;
   /// Handles cannot throw, so stop() does.
   bool out_of_memory = false;
 

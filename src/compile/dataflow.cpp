@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "compile/passes/updates.hpp"
+#include "ir/standalone.hpp"
 #include "ops/in_place.hpp"
 #include "ops/scratch.hpp"
 
@@ -66,7 +67,7 @@ Dataflow::Dataflow(const Program& optimized, Dataflows& others)
     if (facts.grid.form == Form::element && is_view(at)) {
       merged_[at.operands[0]] |= merged_axes(program.slots[at.operands[0]].spec, facts.grid);
       if (views[at.operands[0]] == kMostViews) {
-        facts.grid = OpGrid::library("it ends a long chain of views");
+        if (!is_standalone()) facts.grid = OpGrid::library("it ends a long chain of views");
       } else {
         views[at.results[0]] = views[at.operands[0]] + 1;
         bases_[at.results[0]] = bases_[at.operands[0]];
@@ -164,6 +165,7 @@ void Dataflow::survey(int instruction, double reads, const std::vector<bool>& is
     }
   }
   if (grid.form != Form::element || grid.has_effects) return;
+  if (is_view(at) && bases_[at.results[0]] == at.results[0]) return;  // it ends a long chain
 
   const int64_t count = count_at(program, at.results[0]);
   const double repeats = reads / static_cast<double>(count) - 1;

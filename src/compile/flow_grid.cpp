@@ -6,6 +6,7 @@
 
 #include "compile/axis_classes.hpp"
 #include "compile/dataflow.hpp"
+#include "ir/standalone.hpp"
 #include "ops/in_place.hpp"
 
 namespace cotan::detail {
@@ -43,7 +44,7 @@ Dataflow::Facts facts_of_flow(const Program& program, const Instruction& at, Dat
   const ControlFlow& flow = *control_flow_of(at);
   if (flow.kind == Kind::chunked)
     return {OpGrid::library("it runs large products on chunks of a batch")};
-  if (flow.is_seldom)
+  if (flow.is_seldom && !is_standalone())
     return {OpGrid::library("it seldom runs, and becomes a kernel when it first does")};
   if (const auto obstacle = obstacle_of(program, at); !obstacle.empty())
     return {OpGrid::library(obstacle)};
@@ -106,6 +107,8 @@ Dataflow::Facts facts_of_flow(const Program& program, const Instruction& at, Dat
   // A GPU gives each point at most one block.
   constexpr double kEnoughBlocks = 64;
   const bool is_on_cpu = program.slots[at.results[0]].spec.device == Device::cpu();
+  facts.grid.work = each * steps;
+  if (is_standalone()) return facts;
   // An inner loop has made this choice for its own steps.
   if ((is_on_cpu ? facts.grid.axes.empty() : points_of(facts.grid) < kEnoughBlocks) &&
       each > kMostSerialWork &&
@@ -116,7 +119,6 @@ Dataflow::Facts facts_of_flow(const Program& program, const Instruction& at, Dat
   constexpr double kLargeCall = 4000;
   if (flow.kind == Kind::call && is_on_cpu && each > kLargeCall)
     return {OpGrid::library("it is a large call, whose kernels its equals share")};
-  facts.grid.work = each * steps;
   return facts;
 }
 

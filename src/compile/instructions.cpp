@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "ir/control_flow.hpp"
+#include "ir/standalone.hpp"
 #include "kernel/print.hpp"
 
 namespace cotan::detail {
@@ -79,7 +80,8 @@ std::string_view obstacle_of(const Program& program, const Instruction& instruct
       const Spec& spec = program.slots[slot].spec;
       if (spec.device != device) return "it crosses from one device to another";
       if (is_multiprecision(spec.dtype)) return "it is in multiprecision";
-      if (contains(spec.shape, 0)) return "a tensor is empty";
+      // Export leaves empty tensors only to the ops whose code can take them.
+      if (contains(spec.shape, 0) && !is_standalone()) return "a tensor is empty";
     }
   }
   return {};

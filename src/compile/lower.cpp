@@ -56,13 +56,41 @@ class KernelLowering final : public KernelContext {
       }
     }
     frame_.run(segment_.stages, segment_.has_grid);
+    return finish();
+  }
 
-    ir::Kernel kernel = std::move(builder).finish();
-    for (const auto& [buffer, fn] : joined_) kernel.buffers[buffer].joined = fn;
-    ir::remove_dead_code(kernel);
-    const bool has_regions = std::ranges::any_of(kernel.nodes, &ir::Node::has_regions);
-    result_.kernel = has_regions ? ir::simplify(kernel) : std::move(kernel);
-    return std::move(result_);
+  LoweredKernel run_whole() && {
+    const Dataflow& flow = frame_.flow;
+    for (int k = 0; k < length(segment_.inputs); ++k)
+      frame_.bind(segment_.inputs[k], add(Role::input, segment_.inputs[k], {.input = k}));
+    // A root writes straight into the first output that it is. The others are copies.
+    std::vector<std::pair<int, Tile>> copies;
+    for (int k = 0; k < length(segment_.outputs); ++k) {
+      const int slot = segment_.outputs[k];
+      const bool is_direct =
+          flow.maker(slot) >= 0 && !flow.is_inlined(slot) && !tiles_.contains(slot);
+      const Tile tile = add(Role::output, slot, {.output = k});
+      if (is_direct) frame_.bind(slot, tile);
+      if (!is_direct) copies.emplace_back(slot, tile);
+    }
+    result_.arguments.push_back({.output = length(segment_.outputs)});
+    const int flag = builder.add_buffer({Role::output, DType::boolean, 1});
+
+    // Nothing moves ahead of a guard, so no loop holds values from both sides of one.
+    for (const Stage& stage : segment_.stages) {
+      stage.kind == Stage::Kind::library
+          ? emit_guard(flow.program.instructions[stage.members[0].root], flag)
+          : frame_.run({stage});
+    }
+    for (const std::pair<int, Tile>& copy : copies) {
+      const Shape& shape = shape_at(flow.program, copy.first);
+      if (contains(shape, 0)) continue;
+      for_each_free(builder, shape, MultiIndex(shape.size(), Value()), false,
+                    [&](const MultiIndex& index) {
+                      copy.second.store(index, frame_.read(copy.first, index));
+                    });
+    }
+    return finish();
   }
 
   Source constant(const Tensor& x) override {
@@ -86,6 +114,25 @@ class KernelLowering final : public KernelContext {
   }
 
  private:
+  LoweredKernel finish() {
+    ir::Kernel kernel = std::move(builder).finish();
+    for (const auto& [buffer, fn] : joined_) kernel.buffers[buffer].joined = fn;
+    ir::remove_dead_code(kernel);
+    const bool has_regions = std::ranges::any_of(kernel.nodes, &ir::Node::has_regions);
+    result_.kernel = has_regions ? ir::simplify(kernel) : std::move(kernel);
+    return std::move(result_);
+  }
+
+  void emit_guard(const Instruction& guard, int flag) {
+    const int slot = guard.operands[0];
+    const Value zero = builder.integer(0);
+    const Value x = frame_.read(slot, MultiIndex(shape_at(frame_.flow.program, slot).size(), zero));
+    builder.when(x != builder.literal(x.dtype(), guard.attrs.mode), [&] {
+      builder.store(flag, zero, builder.truth(true));
+      builder.fail_if(builder.truth(true));
+    });
+  }
+
   Tile add(Role role, int slot, Argument argument) {
     const Spec& spec = frame_.flow.program.slots[slot].spec;
     const DType dtype = role == Role::output && is_joined(slot)
@@ -165,6 +212,15 @@ class KernelLowering final : public KernelContext {
 
 LoweredKernel lower(const Dataflow& flow, const Segment& segment, Dataflows& others) {
   return KernelLowering(flow, segment, others).run();
+}
+
+LoweredKernel lower_whole(const Dataflow& flow, Dataflows& others) {
+  std::vector<Member> members;
+  for (const int root : flow.roots) members.push_back({root});
+  const Segment all{.stages = fuse(flow, members, Nesting::kernel),
+                    .inputs = flow.program.inputs,
+                    .outputs = flow.program.outputs};
+  return KernelLowering(flow, all, others).run_whole();
 }
 
 }  // namespace cotan::detail

@@ -25,4 +25,8 @@ struct LoweredKernel {
 
 LoweredKernel lower(const Dataflow& flow, const Segment& segment, Dataflows& others);
 
+/// All of a program whose only library calls are guards. The kernel has one more output, a bool
+/// that a guard sets before it fails.
+LoweredKernel lower_whole(const Dataflow& flow, Dataflows& others);
+
 }  // namespace cotan::detail

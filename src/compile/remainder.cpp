@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/standalone.hpp"
 #include "ops/in_place.hpp"
 
 namespace cotan::detail {
@@ -15,6 +16,7 @@ bool Remainder::unrolls(Nesting nesting) const {
   if (grid.form == Form::block || grid.work > kMostPoints)
     return points == 1 ||
            (longest < kLongAxis && static_cast<double>(points) * grid.work <= kMostPoints);
+  if (Standalone::unrolls(points, longest)) return true;
   if (points > kMostPoints) return false;
   const Dataflow::Facts& facts = flow_[root_];
   const auto folds = [&](int axis) { return ((facts.edges | facts.tables) >> axis & 1U) != 0; };

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "ir/standalone.hpp"
+
 namespace cotan::detail {
 namespace {
 
@@ -92,8 +94,9 @@ void for_each_free(ir::Builder& builder, const Shape& shape, MultiIndex index, b
   constexpr int64_t kLongAxis = 8, kMostUnrolled = 49;
   Dims axes = free_axes(index);
   const Shape extents = picked(shape, axes);
-  if (element_count(extents) <= kMostUnrolled &&
-      std::ranges::all_of(extents, [](int64_t n) { return n < kLongAxis; }))
+  const int64_t count = element_count(extents),
+                longest = extents.empty() ? 1 : std::ranges::max(extents);
+  if ((count <= kMostUnrolled && longest < kLongAxis) || Standalone::unrolls(count, longest))
     return for_each_unrolled(builder, shape, index, body);
 
   if (!as_one_run) axes.resize(1);

@@ -50,7 +50,8 @@ class Printer {
   void line(const string& statement) { text_ += string(2 * depth_, ' ') + statement + '\n'; }
 
   string number(DType dtype, int64_t bits) {
-    if (is_printed(dtype, bits)) return dialect_.literal({Kind::literal, dtype, {}, bits});
+    if (dialect_.prints_all_numbers() || is_printed(dtype, bits))
+      return dialect_.literal({Kind::literal, dtype, {}, bits});
     bits = parameter_bits(dtype, bits);
     const auto [entry, is_new] = known_.try_emplace({dtype, bits}, length(parameters_));
     if (is_new) parameters_.push_back(bits);
@@ -82,7 +83,7 @@ class Printer {
     const Id last = node.operands.back();
     const auto constant = kernel_.integer(last);
     if (!node.is_map(MapFn::add) || !constant || !names_[last].empty() ||
-        is_printed(node.dtype, *constant))
+        dialect_.prints_all_numbers() || is_printed(node.dtype, *constant))
       return dialect_.expression(kernel_, node, names(node.operands));
     const auto near = shifts_.lower_bound(*constant - kNear);
     const int64_t shift = near != shifts_.end() && *near <= *constant + kNear

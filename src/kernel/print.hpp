@@ -39,6 +39,8 @@ class Dialect {
   virtual std::string scratch(const std::string& byte, DType dtype) = 0;
   /// How many bytes at the start of the scratch memory the dialect uses by itself.
   virtual int64_t reserved_bytes() const { return 0; }
+  /// If so, no number becomes a parameter.
+  virtual bool prints_all_numbers() const { return false; }
 
   /// For a map, fma, convert, pack, extract or any.
   virtual std::string expression(const Kernel& kernel, const Node& node, const Words& operands) = 0;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ir/emitter.hpp"
+#include "ir/standalone.hpp"
 #include "ops/registry.hpp"
 
 namespace cotan::detail {
@@ -35,8 +36,9 @@ class Check final : public Op {
     const double batch = static_cast<double>(element_count(without_last(x, length(x) - shared)));
     const double work = static_cast<double>(element_count(x) + element_count(bad)) / batch;
     constexpr double kMostCopied = 4096;
-    return work <= kMostCopied ? OpGrid::batch(op, shared, work)
-                               : OpGrid::library("it passes a large tensor on without a copy");
+    return work <= kMostCopied || is_standalone()
+               ? OpGrid::batch(op, shared, work)
+               : OpGrid::library("it passes a large tensor on without a copy");
   }
   void emit(Emitter& e) const override {
     e.for_each_of(1, [&](const MultiIndex& index) { e.builder.fail_if(e.read(1, index)); });

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "ir/emitter.hpp"
+#include "ir/standalone.hpp"
+#include "ops/fft_emission.hpp"
 #include "ops/reduction/family.hpp"
 
 namespace cotan {
@@ -27,8 +29,7 @@ class Fourier final : public KernelOp {
     return results;
   }
   void lower(const Backend& device, Inputs x, Inputs y, const Attrs& attrs) const override {
-    const auto has = [&](int64_t bit) { return (attrs.mode & bit) != 0; };
-    const FftForm form{has(kInverse), has(kDivided), has(kDoubled)};
+    const FftForm form = form_of(attrs);
     const auto along = [&](int i, In from, In to) {
       device.fft(from, static_cast<int>(attrs.axes[i]), form, to);
     };
@@ -51,7 +52,16 @@ class Fourier final : public KernelOp {
   TensorList batch(const Batch& batch) const override {
     return dispatch(*this, batch.x, with_shifted_axes(batch.attrs));
   }
-  OpGrid grid(const OpSignature& /*op*/) const override { return OpGrid::library("it is an FFT"); }
+  OpGrid grid(const OpSignature& op) const override {
+    return is_standalone() ? fourier_grid(op) : OpGrid::library("it is an FFT");
+  }
+  void emit(Emitter& e) const override { emit_fourier(e, form_of(e.attrs)); }
+
+ private:
+  static FftForm form_of(const Attrs& attrs) {
+    const auto has = [&](int64_t bit) { return (attrs.mode & bit) != 0; };
+    return {has(kInverse), has(kDivided), has(kDoubled)};
+  }
 };
 constinit const Fourier fft_op({.name = "fft",
                                 .family = Primitive::fft,

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "ir/standalone.hpp"
+
 namespace cotan::detail {
 namespace {
 
@@ -55,6 +57,8 @@ struct Factors {
     constexpr int64_t kShortest = 4, kLongest = 96, kLargestBatch = 15;
     constexpr double kFewestTerms = 400, kMostTerms = 70'000;
     const auto [shortest, longest] = std::minmax({rows.extent(), columns.extent(), inner.extent()});
+    if (Standalone::unrolls(static_cast<int64_t>(std::min(terms(), kMostTerms)), longest))
+      return false;
     return result.device == Device::cpu() && is_inexact(result.dtype) &&
            !is_complex(result.dtype) && shortest >= kShortest && longest <= kLongest &&
            batch.extent() <= kLargestBatch && terms() >= kFewestTerms && terms() <= kMostTerms;
@@ -118,7 +122,8 @@ bool is_large_product(int64_t m, int64_t n, int64_t k) {
   constexpr double kMostSmallTerms = 4096, kMostMatrixVectorTerms = 1 << 17;
   constexpr int64_t kMostThinEntries = 128;
   const double terms = static_cast<double>(m * n) * static_cast<double>(k);
-  return terms > kMostSmallTerms && k > 1 && std::min({m * k, k * n, m * n}) > kMostThinEntries &&
+  return !is_standalone() && terms > kMostSmallTerms && k > 1 &&
+         std::min({m * k, k * n, m * n}) > kMostThinEntries &&
          (std::min(m, n) > 1 || terms > kMostMatrixVectorTerms);
 }
 

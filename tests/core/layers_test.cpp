@@ -46,9 +46,9 @@ void expect_includes(const std::string& folder, std::string_view marks, const Ru
 constexpr std::string_view kOurs = R"("")", kOthers = "<>";
 
 TEST(Layers, IncludeOnlyFromEarlierOnes) {
-  const Names order{"cotan/", "core/",    "ir/",          "kernel/",     "devices/", "ad/",
-                    "ops/",   "compile/", "transforms/",  "sparse/",     "solvers/", "stats/",
-                    "optim/", "io/",      "constrained/", "distributed/"};
+  const Names order{"cotan/", "core/",    "ir/",         "kernel/",      "devices/",    "ad/",
+                    "ops/",   "compile/", "transforms/", "sparse/",      "solvers/",    "stats/",
+                    "optim/", "io/",      "export/",     "constrained/", "distributed/"};
   expect_includes("src", kOurs, [&](const std::string& file, const std::string& included) {
     return is_in(order, file) && place_in(order, included) <= place_in(order, file);
   });

@@ -6,6 +6,7 @@
 #include "ad/op.hpp"
 #include "ad/trace.hpp"
 #include "ir/slot_map.hpp"
+#include "ir/standalone.hpp"
 
 namespace cotan::detail {
 namespace {
@@ -28,7 +29,8 @@ std::optional<Program> formula_of(const Program& program, const Instruction& at)
           "compile", [&](const TensorList& x) { return at.op->evaluate(x, at.attrs); }, operands)
           .program;
   // On C++ numbers alone, a formula may give an ordinary tensor where the op gives a number.
-  if (specs_at(formula, formula.outputs) != specs_at(program, at.results)) return std::nullopt;
+  if (!is_standalone() && specs_at(formula, formula.outputs) != specs_at(program, at.results))
+    return std::nullopt;
   return formula;
 }
 

@@ -1,6 +1,7 @@
 #include "compile/passes/multiply_add.hpp"
 
 #include "ir/emitter.hpp"
+#include "ir/standalone.hpp"
 #include "ops/elementwise/family.hpp"
 
 namespace cotan::detail {
@@ -18,7 +19,9 @@ class MultiplyAdd final : public ElementwiseOp {
   }
   void emit(Emitter& e) const override {
     const ir::Value a = e.read(0), b = e.read(1);
-    e.yield(e.builder.fma(a, b, e.read(2)));
+    const bool vanishes =
+        is_standalone() && (a.real() == 0 || (e.attrs.mode == 0 && b.real() == 0));
+    e.yield(vanishes ? e.read(2) : e.builder.fma(a, b, e.read(2)));
   }
 };
 constinit const MultiplyAdd op({.name = "multiply_add", .dtypes = kInexact});

@@ -5,7 +5,9 @@
 
 namespace cotan::detail {
 
-/// a b + c, with broadcasting, in one dtype. A kernel rounds it once.
+/// a b + c, with broadcasting, in one dtype. A kernel rounds it once. It stands for a strong
+/// product, so standalone code drops it where a factor is a constant zero; with mode 1, only where
+/// the first is.
 const Op& multiply_add_op();
 
 }  // namespace cotan::detail

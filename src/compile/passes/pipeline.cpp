@@ -10,6 +10,7 @@
 #include "compile/passes/scan_passes.hpp"
 #include "compile/passes/updates.hpp"
 #include "ir/control_flow.hpp"
+#include "ir/standalone.hpp"
 #include "ops/scratch.hpp"
 
 namespace cotan::detail {
@@ -29,10 +30,13 @@ const Program& PassCache::optimized(const Program& program) {
     if (control_flow_of(instruction) != nullptr) held_.push_back(instruction.attrs.object);
   }
   improve_scans(whole, *this);
-  part_examples(whole);
-  merge_product_sums(whole);
+  // Standalone code has no lanes, no threads and no library to arrange the work for.
+  if (!is_standalone()) {
+    part_examples(whole);
+    merge_product_sums(whole);
+  }
   merge_scatters(whole);
-  run_in_chunks(whole);
+  if (!is_standalone()) run_in_chunks(whole);
   whole = simplified(std::move(whole));
   clear_way_for_updates(whole);
   return optimized_[&program] = std::move(whole);

@@ -8,6 +8,7 @@
 #include "cotan/contraction.hpp"
 #include "cotan/structure.hpp"
 #include "ir/slot_map.hpp"
+#include "ir/standalone.hpp"
 
 namespace cotan::detail {
 namespace {
@@ -118,7 +119,8 @@ void improve_scans(Program& program, PassCache& passes) {
     for (const auto& carry : loop.carries) loop.body.outputs.push_back(carry.output.inner);
     for (const auto& stack : loop.stacks) loop.body.outputs.push_back(stack.inner);
     ProductSums sums(loop);
-    std::erase_if(loop.carries, [&](const auto& carry) { return sums.hoist(carry); });
+    if (!is_standalone())
+      std::erase_if(loop.carries, [&](const auto& carry) { return sums.hoist(carry); });
     hoist_invariants(loop);
   }
 

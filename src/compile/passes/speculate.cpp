@@ -13,6 +13,7 @@
 #include "cotan/reduction.hpp"
 #include "devices/jit/kernel_checks.hpp"
 #include "ir/control_flow.hpp"
+#include "ir/standalone.hpp"
 
 namespace cotan::detail {
 namespace {
@@ -25,6 +26,11 @@ using Demands = std::vector<Demand>;
 
 bool is_strong_product(const Instruction& at) {
   return is_map(&at, MapFn::strong_multiply) || is_map(&at, MapFn::propagate);
+}
+
+/// The attributes of the multiply_add that stands for a strong product.
+Attrs kind_of(const Instruction& product) {
+  return {.mode = is_standalone() && is_map(&product, MapFn::propagate) ? 1 : 0};
 }
 
 /// Whether a NaN in that operand makes a NaN of all that depends on it, and does nothing else.
@@ -190,12 +196,14 @@ class Twin {
 
     // Adding zero gives the +0 of a strong product.
     if (is_relaxed_product(&at))
-      return code.push_back({&multiply_add_op(), {}, {x[0], x[1], number(0)}, {result}});
+      return code.push_back({&multiply_add_op(), kind_of(at), {x[0], x[1], number(0)}, {result}});
     for (int k = 0; k < 2 && is_map(&at, MapFn::add); ++k) {
       const Instruction* term = makers_[x[k]];
       if (is_relaxed_product(term) && uses_[x[k]] == 1 && spec_at(x[k]) == spec_at(result))
-        return code.push_back(
-            {&multiply_add_op(), {}, {term->operands[0], term->operands[1], x[1 - k]}, {result}});
+        return code.push_back({&multiply_add_op(),
+                               kind_of(*term),
+                               {term->operands[0], term->operands[1], x[1 - k]},
+                               {result}});
     }
     if (is_map(&at, MapFn::where) && rare_[x[0]] >= 0 &&
         broadcast_shapes("where", spec_at(rare_[x[0]]).shape, spec_at(x[2]).shape) ==
@@ -315,7 +323,7 @@ std::optional<Program> speculative(const Program& program) {
 
   // The outputs are read once more, and the inputs cannot be overwritten.
   constexpr double kLeastGain = 2000;
-  double cost = kLeastGain;
+  double cost = is_standalone() ? 0 : kLeastGain;
   for (const int slot : doubtful) cost += 2 * static_cast<double>(count_at(*whole, slot));
   for (const int slot : whole->inputs) cost += static_cast<double>(count_at(*whole, slot));
   if (doubtful.empty() || (twin.saved < cost && jit::KernelChecks::current() == nullptr))

@@ -1,6 +1,7 @@
 #include "ops/correlation/sliding.hpp"
 
 #include "ir/emitter.hpp"
+#include "ir/standalone.hpp"
 #include "ops/correlation/methods.hpp"
 #include "ops/registry.hpp"
 
@@ -71,7 +72,8 @@ class Slide final : public Op {
     std::vector<GridAxis> axes = {{terms.groups, {0, 0}, {0}},
                                   {terms.signals, {1, kAbsent}, {1}},
                                   {terms.outputs, {kAbsent, 1}, {2}}};
-    if (terms.method == CorrelationMethod::fft) return {.axes = axes, .why = "it is an FFT"};
+    if (terms.method == CorrelationMethod::fft && !is_standalone())
+      return {.axes = axes, .why = "it is an FFT"};
     if (is_large(terms, op.result())) return {.axes = axes, .why = "it is a large correlation"};
     for (int k = 0; k < terms.rank(); ++k) {
       axes.push_back({terms.extents[k],
@@ -126,7 +128,7 @@ class Slide final : public Op {
   static bool is_large(const SlidingTerms& terms, const Spec& result) {
     constexpr double kMostSmallTerms = 8192, kMostTermsOfSmallSignal = 128;
     constexpr int64_t kManyChannels = 16;
-    if (terms.count() <= kMostSmallTerms) return false;
+    if (terms.count() <= kMostSmallTerms || is_standalone()) return false;
     if (result.device != Device::cpu()) return terms.outputs >= kManyChannels;
     // A kernel adds in order, where the library adds by blocks, which long sums of floats need.
     constexpr double kLongestSingleSum = 1 << 18;

@@ -8,6 +8,7 @@
 
 #include <limits>
 
+#include "ir/standalone.hpp"
 #include "ops/einsum/algebra.hpp"
 #include "ops/products.hpp"
 #include "ops/registry.hpp"
@@ -47,7 +48,8 @@ OpGrid box_grid(const OpSignature& op, std::initializer_list<int> faces, int ont
   const auto summed =
       std::ranges::find_if(axes, [](const GridAxis& own) { return own.results[0] < 0; });
   std::rotate(summed, summed + 1, axes.end());
-  if (is_large_product(m, n, k) || (is_smooth(op.attrs) && std::min({m, n, k}) >= kLeastFactored))
+  if (is_large_product(m, n, k) ||
+      (is_smooth(op.attrs) && !is_standalone() && std::min({m, n, k}) >= kLeastFactored))
     return OpGrid::library("it is a large product");
   return {.form = OpGrid::Form::reduction,
           .axes = std::move(axes),

@@ -1,6 +1,7 @@
 // LU factorisation. The factors of a are computed once, as constants. The ops that use them take a
 // as well, and their rules give the derivative by a.
 
+#include "ir/standalone.hpp"
 #include "ops/linalg/degeneracy.hpp"
 #include "ops/linalg/matrix_code.hpp"
 
@@ -73,6 +74,7 @@ class Elimination {
 
   /// Whatever is not finite has spread to the diagonal, unless it lies beside or below its end.
   void require_finite() const {
+    if (is_standalone()) return;
     const Value last = code_.builder.integer(steps - 1);
     Value total = code_.sum(code_.number(-0.0), 0, steps, [&](Value k) { return a(k, k); });
     total = code_.sum(total, steps, a.rows, [&](Value i) { return a(i, last); });

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <limits>
 
+#include "ir/standalone.hpp"
+
 namespace cotan::detail {
 namespace {
 
@@ -21,7 +23,7 @@ OpGrid matrix_grid(const OpSignature& op, Reach reach, double passes) {
   const int64_t m = from_end(a.shape, 2), n = from_end(a.shape, 1), steps = std::min(m, n);
   const int64_t longest =
       element_count(a.shape) >= 2 * kFewestLanes * m * n ? reach.in_batch : reach.alone;
-  if (steps > longest || m * n > 2 * longest * longest)
+  if (!is_standalone() && (steps > longest || m * n > 2 * longest * longest))
     return OpGrid::library("it is a large factorisation");
   return OpGrid::batch(op, length(a.shape) - 2,
                        passes * cost_of_product(a.dtype) * static_cast<double>(m * n * steps));
@@ -162,7 +164,7 @@ void MatrixCode::substitute(Entries t, Triangle triangle, const LocalMatrix& x) 
     pivots.set(*pivots + t(i, i));
   });
   // Whatever is not finite reaches the last entry, but for an infinite pivot.
-  require_finite(*pivots + x(place(builder.integer(n - 1))));
+  if (!is_standalone()) require_finite(*pivots + x(place(builder.integer(n - 1))));
 }
 
 }  // namespace cotan::detail

@@ -9,7 +9,8 @@
 // number of entries and not with the work. Beyond that, all loops stay.
 //
 // The code does not follow devices/backend.hpp through NaN, infinities or extreme scales. It only
-// notices them and fails, and the library then gives the result or words the error.
+// notices them and fails, and the library then gives the result or words the error. Standalone
+// code has no library, so there an elimination or a substitution lets them pass into its result.
 #pragma once
 
 #include "ir/emitter.hpp"
@@ -136,7 +137,7 @@ class MatrixCode {
   Value sum(Value start, Position first, Position end, FunctionRef<Value(Value)> term) const;
   void require_finite(Value x) const { builder.fail_if(~apply(MapFn::isfinite, x)); }
 
-  /// The vector x becomes t⁻¹ x. It fails unless that and the triangle are finite.
+  /// The vector x becomes t⁻¹ x. Beside a library, it fails unless that and t are finite.
   void substitute(Entries t, Triangle triangle, const LocalMatrix& x) const;
 
  private:

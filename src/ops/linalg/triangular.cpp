@@ -1,6 +1,7 @@
 // Products of triangles, and triangular systems. Every system is a x = b, with transposes as views.
 
 #include "devices/shortcuts.hpp"
+#include "ir/standalone.hpp"
 #include "ops/linalg/banded.hpp"
 #include "ops/linalg/matrix_code.hpp"
 
@@ -19,14 +20,16 @@ class BandedMatmul final : public Op {
  public:
   using Op::Op;
   OpTraits traits(const Attrs& attrs) const override {
-    return {attrs.mode != 0 ? OpTraits::Kind::opaque : OpTraits::Kind::composite};
+    return {attrs.mode != 0 && !is_standalone() ? OpTraits::Kind::opaque
+                                                : OpTraits::Kind::composite};
   }
   Specs infer(Inputs x, const Attrs& /*attrs*/) const override {
     return {per_matrix(x[0], {rows_of(x[0]), columns_of(x[1])})};
   }
   TensorList evaluate(Inputs x, const Attrs& attrs) const override {
     const auto [a, b, kept] = bands_in(attrs);
-    if (attrs.mode == 0) return just(in_band(matmul(in_band(x[0], a), in_band(x[1], b)), kept));
+    if (attrs.mode == 0 || is_standalone())
+      return just(in_band(matmul(in_band(x[0], a), in_band(x[1], b)), kept));
     Tensor out = allocate(infer(x, attrs)[0]);
     find_shortcuts(out.device(), out.dtype())->banded_gemm(x[0], a, x[1], b, kept, out);
     return just(std::move(out));
@@ -125,6 +128,8 @@ class TriangularSolve final : public KernelOp {
     const Value column = e.point.back();
     if (e.attrs.real != 0)
       code.builder.when(column == 0, [&] { require_zeros(code, !is_lower(triangle)); });
+    if (is_standalone() && checks_values && !is_unit(triangle))
+      code.across(0, code.rows, [&](Value i) { code.builder.fail_if(code.read(0, {i, i}) == 0); });
     const LocalMatrix x(code.builder, code.dtype, code.rows);
     code.loop(0, x.rows, [&](Value i) { x.set(i, code.read(1, {i, column})); });
     code.substitute([&](Value i, Value j) { return code.read(0, {i, j}); }, triangle, x);

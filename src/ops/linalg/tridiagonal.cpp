@@ -2,6 +2,7 @@
 // product kept to the three diagonals. Factoring costs no more than substituting, so each solve
 // does both.
 
+#include "ir/standalone.hpp"
 #include "ops/linalg/matrix_code.hpp"
 
 namespace cotan {
@@ -111,7 +112,7 @@ class TridiagonalSolve final : public KernelOp {
     const Shape& shape = op.shape(kSides);
     const int column = length(shape) - 1;
     const int64_t n = shape[column - 1];
-    if (n > kMostRows) return OpGrid::library("it is a large factorisation");
+    if (n > kMostRows && !is_standalone()) return OpGrid::library("it is a large factorisation");
     OpGrid grid = OpGrid::batch(op, column - 1, 30.0 * static_cast<double>(n));
     constexpr int kAbsent = GridAxis::kAbsent;
     grid.axes.push_back({shape[column], {kAbsent, kAbsent, kAbsent, column}, {column}});

@@ -2,6 +2,7 @@
 
 #include "cotan/compile.hpp"
 #include "ir/emitter.hpp"
+#include "ir/standalone.hpp"
 #include "ops/support.hpp"
 
 namespace cotan::detail {
@@ -30,6 +31,9 @@ class Stored final : public Op {
   TensorList jvp(const Site& /*site*/, Inputs dx) const override { return just(dx[0]); }
   TensorList vjp(const Site& /*site*/, Inputs dy) const override { return just(dy[0]); }
   Saves saves(std::span<const Spec* const> /*active*/) const override { return {}; }
+  OpTraits traits(const Attrs& /*attrs*/) const override {
+    return {is_standalone() ? OpTraits::Kind::composite : OpTraits::Kind::opaque};
+  }
   OpGrid grid(const OpSignature& /*op*/) const override {
     return OpGrid::library("it passes a large tensor on without a copy");
   }

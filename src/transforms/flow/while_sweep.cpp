@@ -14,6 +14,7 @@
 #include "transforms/flow/while_sweep.hpp"
 
 #include "ad/vmap.hpp"
+#include "ad/watch.hpp"
 #include "ops/structure/gather.hpp"
 #include "transforms/flow/buffers.hpp"
 #include "transforms/flow/split_step.hpp"
@@ -24,6 +25,8 @@ namespace {
 // The log, and the first pass's checkpoints, each take so many bytes that they stay in the cache.
 // The examples of a vmap share a larger total, which is less in eager code, since that copies it.
 constexpr int64_t kBytes = 256 << 10, kTracedBytes = 64 << 20, kEagerBytes = 1 << 20;
+// Exported code may have to fit a microcontroller.
+constexpr int64_t kExportedBytes = 4 << 10;
 // Whatever their size, each has this many entries, and so has the stack.
 constexpr int64_t kFewestEntries = 32;
 // The first is odd, so that the logs of neighbouring examples fall in different sets of the cache.
@@ -139,7 +142,10 @@ class ReverseSweep {
   bool has_long_steps() const { return code_length(loop_.programs[1]) > kLongStep; }
 
   void choose_sizes(bool is_recorded) {
-    const int64_t total = is_tracing() ? kTracedBytes : kEagerBytes;
+    const Watcher* watcher = Watcher::current();
+    const int64_t total = watcher != nullptr && watcher->saves_memory ? kExportedBytes
+                          : is_tracing()                              ? kTracedBytes
+                                                                      : kEagerBytes;
     // The cotangent of an array starts as zeros, which a short loop would have to write.
     const int64_t share = is_recorded ? 0 : total / mapped_examples(),
                   bytes = std::min(kBytes, share);

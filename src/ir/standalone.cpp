@@ -1,0 +1,24 @@
+#include "ir/standalone.hpp"
+
+#include <utility>
+
+namespace cotan::detail {
+namespace {
+
+constinit thread_local const Standalone* current = nullptr;
+
+}  // namespace
+
+Standalone::Standalone(bool unrolls) : outer_(std::exchange(current, this)), unrolls_(unrolls) {}
+
+Standalone::~Standalone() { current = outer_; }
+
+bool Standalone::unrolls(int64_t points, int64_t longest) {
+  constexpr int64_t kMostPoints = 1024, kLongestAxis = 24;
+  return current != nullptr && current->unrolls_ && points <= kMostPoints &&
+         longest <= kLongestAxis;
+}
+
+bool is_standalone() { return current != nullptr; }
+
+}  // namespace cotan::detail
