@@ -35,7 +35,7 @@ void adolc_recording(int problem, const std::vector<double>& x, std::vector<doub
 
 bool adolc_replay(int problem, const std::vector<double>& x, std::vector<double>& gradient) {
   return ::gradient(static_cast<short>(problem), static_cast<int>(x.size()), x.data(),
-                  gradient.data()) >= 0;
+                    gradient.data()) >= 0;
 }
 
 }  // namespace scalars

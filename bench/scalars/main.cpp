@@ -1,6 +1,6 @@
 // Gradients of three scalar templates, by Real and by ADOL-C, in microseconds.
 //
-// Each call is at another point. Those of "recording" and "new paths" lie far apart, and those of
+// Each call is at another point. Those of "recording" and "far apart" take new paths, and those of
 // "one path" so close together that all branches go the same way. It fails if the gradients differ.
 
 #include <chrono>
@@ -41,7 +41,8 @@ std::vector<Point> points(int inputs, double spread, std::mt19937_64& random) {
 }
 
 // The median over rounds that take turns, each with new points.
-std::array<double, 2> microseconds(const std::array<Method, 2>& methods, int inputs, double spread) {
+std::array<double, 2> microseconds(const std::array<Method, 2>& methods, int inputs,
+                                   double spread) {
   std::mt19937_64 random(2);
   std::array<std::vector<double>, 2> times;
   for (int round = 0; round < kRounds; ++round) {
@@ -71,8 +72,8 @@ Method on_points(const std::function<Tensor(const Tensor&)>& gradient_of) {
 
 void compare(int which) {
   const scalars::Problem<Real> problem = scalars::kProblems<Real>[which];
-  const auto f = cotan::on_reals(
-      [=](std::span<const Real> x) { return problem.f(x.data(), problem.inputs); });
+  const auto f =
+      cotan::on_reals([=](std::span<const Real> x) { return problem.f(x.data(), problem.inputs); });
   const Method taping = std::bind_front(scalars::adolc_recording, which);
   const Method replaying = [=](const Point& x, Point& gradient) {
     if (!scalars::adolc_replay(which, x, gradient)) throw std::runtime_error("another path");
@@ -83,7 +84,7 @@ void compare(int which) {
   };
   constexpr double kClose = 1e-9;
   row("recording", on_points(grad(f)), taping, 1);
-  row("compiled, new paths", on_points(compile(grad(f))), taping, 1);
+  row("compiled, far apart", on_points(compile(grad(f))), taping, 1);
 
   std::mt19937_64 random(3);
   const Method compiled = on_points(compile(grad(f)));

@@ -11,6 +11,7 @@
 
 #include "ad/level.hpp"
 #include "ad/trace.hpp"
+#include "ad/traced_value.hpp"
 #include "ad/watch.hpp"
 #include "export/files.hpp"
 #include "export/names.hpp"
@@ -27,6 +28,7 @@ Program traced_call(const CompiledCall& call, std::shared_ptr<const void>& resul
   // Under a watcher, a trace takes in the instructions of the compiled functions that it calls.
   Watcher watcher;
   watcher.saves_memory = true;
+  const OrdinaryOps ordinary;
   Trace traced = trace_with_guards(
       "export_c", [&](const TensorList& x) { return call.invoke(x, result); }, like);
   watcher.stop();

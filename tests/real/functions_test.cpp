@@ -16,11 +16,11 @@ template <class F>
 Sample sample(const char* text, F f) {
   return {text, f, f};
 }
-#define SAMPLE(...)                                                                             \
-  sample(#__VA_ARGS__, []<class T>([[maybe_unused]] T a, [[maybe_unused]] T b) -> T {           \
-    [[maybe_unused]] int e = 0;                                                                 \
-    [[maybe_unused]] T w = 0;                                                                   \
-    return __VA_ARGS__;                                                                         \
+#define SAMPLE(...)                                                                   \
+  sample(#__VA_ARGS__, []<class T>([[maybe_unused]] T a, [[maybe_unused]] T b) -> T { \
+    [[maybe_unused]] int e = 0;                                                       \
+    [[maybe_unused]] T w = 0;                                                         \
+    return __VA_ARGS__;                                                               \
   })
 
 // clang-format off

@@ -18,7 +18,8 @@ TEST(RealInEigen, DifferentiatesDecompositions) {
     const Eigen::Map<const Matrix> root(x.data(), n, n);
     const Eigen::Map<const Vector> b(x.last(n).data(), n);
     const Matrix a = root.transpose() * root + 0.5 * Eigen::MatrixXd::Identity(n, n);
-    return Vector(a.llt().solve(b) + 2 * a.partialPivLu().solve(b) + 4 * a.householderQr().solve(b));
+    return Vector(a.llt().solve(b) + 2 * a.partialPivLu().solve(b) +
+                  4 * a.householderQr().solve(b));
   });
   const auto theirs = [](In x) {
     const Tensor root = reshape(x(Slice(0, n * n)), {n, n});
@@ -32,18 +33,21 @@ TEST(RealInEigen, DifferentiatesDecompositions) {
   }
 }
 
-TEST(RealInOdeint, DifferentiatesAnAdaptiveIntegration) {
+template <class Number>
+Real decayed(Reals x) {
   namespace ode = boost::numeric::odeint;
   using State = std::vector<Real>;
-  const auto decayed = on_reals([](Reals x) {
-    State y{x[0]};
-    ode::integrate_adaptive(
-        ode::make_controlled(1e-11, 1e-11, ode::runge_kutta_dopri5<State, Real>()),
-        [&](const State& at, State& rate, Real /*t*/) { rate[0] = -x[1] * at[0]; }, y, Real(0),
-        Real(2), Real(0.1));
-    return y[0];
-  });
-  EXPECT_CLOSE(grad(decayed)(tensor({3, 0.5})), std::exp(-1.0) * tensor({1, -6}), 1e-8);
+  State y{x[0]};
+  ode::integrate_adaptive(
+      ode::make_controlled(1e-11, 1e-11, ode::runge_kutta_dopri5<State, Number>()),
+      [&](const State& at, State& rate, Number /*t*/) { rate[0] = -x[1] * at[0]; }, y, Number(0),
+      Number(2), Number(0.1));
+  return y[0];
+}
+
+TEST(RealInOdeint, DifferentiatesAnAdaptiveIntegration) {
+  for (const auto f : {decayed<Real>, decayed<double>})
+    EXPECT_CLOSE(grad(on_reals(f))(tensor({3, 0.5})), std::exp(-1.0) * tensor({1, -6}), 1e-8);
 }
 
 TEST(RealInComplex, DifferentiatesItsFunctions) {

@@ -66,12 +66,14 @@ TEST(OnReals, RunsInLoopsAndOnlyInTheBranchThatIsTaken) {
   const Tensor x = tensor({0.4, -0.3, 0.8});
   const auto scanned = [](F f) {
     return grad([f](In start) {
-      return sum(scan([&](In y, In u) { return std::pair{u - f(y), y}; }, start, noise(3, {5})).second);
+      return sum(
+          scan([&](In y, In u) { return std::pair{u - f(y), y}; }, start, noise(3, {5})).second);
     });
   };
   const auto looped = [](F f) {
     return grad([f](In start) {
-      return sum(while_loop([](In y) { return sum(y * y) < 9; }, [&](In y) { return y + 0.5 + abs(f(y)); }, start));
+      return sum(while_loop([](In y) { return sum(y * y) < 9; },
+                            [&](In y) { return y + 0.5 + abs(f(y)); }, start));
     });
   };
   expect_agreement(scanned, x);
@@ -83,6 +85,10 @@ TEST(OnReals, RunsInLoopsAndOnlyInTheBranchThatIsTaken) {
   });
   const auto either = [&](In v) { return cond(v > 0, positive, [](In w) { return 3 * w; }, v); };
   EXPECT_CLOSE(vmap(grad(either))(tensor({-1, 2})), tensor({3, 0.5}));
+  const auto capturing = [&](In v) {
+    return cond(v(0) > 0, [&](In /*w*/) { return positive(v); }, [](In w) { return sum(w); }, v);
+  };
+  EXPECT_CLOSE(compile(capturing, {.fuse = false})(tensor({-1})), tensor(-1.0));
 }
 
 TEST(OnReals, GivesSparseJacobiansThePatternOfItsPath) {
@@ -99,9 +105,11 @@ TEST(OnReals, GivesSparseJacobiansThePatternOfItsPath) {
 }
 
 TEST(OnReals, ServesSolversAndOptimisers) {
-  const auto valley = on_reals([](Reals x) { return pow(1 - x[0], 2) + 100 * pow(x[1] - x[0] * x[0], 2); });
+  const auto valley =
+      on_reals([](Reals x) { return pow(1 - x[0], 2) + 100 * pow(x[1] - x[0] * x[0], 2); });
   EXPECT_CLOSE(optim::minimize(valley, tensor({-1.2, 1})).x, ones({2}), 1e-6);
-  const auto gap = on_reals([](Reals x) { return std::vector{x[0] > 0 ? x[0] * x[0] - 4 : x[0] - 4}; });
+  const auto gap =
+      on_reals([](Reals x) { return std::vector{x[0] > 0 ? x[0] * x[0] - 4 : x[0] - 4}; });
   EXPECT_CLOSE(solvers::root(gap, tensor({-1})).x, tensor({2}), 1e-8);
   const auto swing = on_reals([](Reals y) { return std::vector{y[1], -y[0]}; });
   const auto end = [&](In start) {
@@ -123,7 +131,8 @@ TEST(OnReals, LearnsOrAsksHowManyResultsItHas) {
   const auto first = [](Reals x) { return std::vector{x[0] > 0 ? x[0] : x[1]}; };
   const auto twice = [](const Function& f) {
     const auto step = [f](In y, In u) { return std::pair{y * f(y), u}; };
-    return compile([=](In x) { return scan(step, x, ones({2})).first; }, {.fuse = false})(tensor({2, 3}));
+    return compile([=](In x) { return scan(step, x, ones({2})).first; },
+                   {.fuse = false})(tensor({2, 3}));
   };
   const Function f = on_reals(first);
   EXPECT_REFUSED(ShapeError, twice(f), "on_reals(f, number)");
@@ -132,7 +141,8 @@ TEST(OnReals, LearnsOrAsksHowManyResultsItHas) {
 }
 
 TEST(OnReals, TakesAnyRealVector) {
-  const auto total = on_reals([](Reals x) { return std::accumulate(x.begin(), x.end(), Real(1)) / 2; });
+  const auto total =
+      on_reals([](Reals x) { return std::accumulate(x.begin(), x.end(), Real(1)) / 2; });
   EXPECT_CLOSE(total(ints({1, 3})), tensor(2.5));
   EXPECT_CLOSE(total(zeros({0})), tensor(0.5));
   EXPECT_CLOSE(grad(total)(tensor(2.0)), tensor(0.5));
@@ -148,10 +158,11 @@ TEST(OnReals, TakesAnyRealVector) {
 TEST(OnReals, CallsTheFunctionOnlyForPathsWithoutMachineCode) {
   int calls = 0;
   const auto compiled = compile(grad(on_reals([&](Reals x) {
-    ++calls;
-    const double table[] = {2, 3, 5};
-    return table[static_cast<int>(x[0])] * x[0] * x[1].value();
-  })), {.fixed_numbers = true});
+                                  ++calls;
+                                  const double table[] = {2, 3, 5};
+                                  return table[static_cast<int>(x[0])] * x[0] * x[1].value();
+                                })),
+                                {.fixed_numbers = true});
   for (int i = 0; i < 20; ++i) EXPECT_CLOSE(compiled(tensor({0.01 * i, 1})), tensor({2, 0}));
   EXPECT_EQ(calls, 8);
   EXPECT_CLOSE(compiled(tensor({2.5, 1})), tensor({5, 0}));
@@ -173,11 +184,31 @@ TEST(OnReals, FollowsWhatItCaptures) {
   EXPECT_REFUSED(TraceError, compiled(ones({1})), "captures");
 
   // Its variable is gone before the program runs.
-  const auto inside = compile([](In x) {
-    const std::vector<double> slopes{2, 3};
-    return on_reals([&](Reals v) { return slopes[v[0] > 0 ? 0 : 1] * v[0]; })(x);
-  }, {.fuse = false});
+  const auto inside = compile(
+      [](In x) {
+        const std::vector<double> slopes{2, 3};
+        return on_reals([&](Reals v) { return slopes[v[0] > 0 ? 0 : 1] * v[0]; })(x);
+      },
+      {.fuse = false});
   for (const double x : {1, -1, 2}) EXPECT_CLOSE(inside(tensor({x})), tensor(x * (x > 0 ? 2 : 3)));
+}
+
+TEST(OnReals, DifferentiatesWhatItComputedThoughItsCapturesChange) {
+  double k = 0;
+  const auto scaled = on_reals([&](Reals v) { return std::array{k * v[0]}; });
+  const auto batched = [&](In x) {
+    Tensor total = 0;
+    for (k = 1; k < 4; ++k) total += sum(vmap(scaled)(x));
+    return total;
+  };
+  EXPECT_CLOSE(grad(batched)(counting({3, 1})), 6 * ones({3, 1}));
+  const auto solved = [&](In x) {
+    k = 2;
+    const Tensor root = solvers::root([&](In y) { return scaled(y) - x; }, ones({1})).x;
+    k = 5;
+    return sum(root);
+  };
+  EXPECT_CLOSE(grad(solved)(tensor({3})), tensor({0.5}));
 }
 
 TEST(OnReals, RefusesARealThatLeavesItsCall) {
@@ -187,7 +218,9 @@ TEST(OnReals, RefusesARealThatLeavesItsCall) {
   EXPECT_EQ(kept.value(), 6);
   EXPECT_REFUSED(TraceError, keeping(tensor({3})), "outside that call");
   EXPECT_REFUSED(TraceError, kept + 1, "outside that call");
-  EXPECT_REFUSED(TraceError, on_reals([](Reals x) { return Real(static_cast<double>(x[0])); })(ones({1})), "value()");
+  EXPECT_REFUSED(TraceError,
+                 on_reals([](Reals x) { return Real(static_cast<double>(x[0])); })(ones({1})),
+                 "value()");
 
   const auto threaded = on_reals([](Reals x) {
     std::thread([&] { EXPECT_REFUSED(TraceError, x[0] * 2, "another thread"); }).join();
@@ -197,7 +230,8 @@ TEST(OnReals, RefusesARealThatLeavesItsCall) {
 }
 
 TEST(OnReals, SurvivesExceptionsAndNesting) {
-  const auto throwing = on_reals([](Reals x) -> Real { throw std::range_error(x[0] * 2 > 0 ? "a" : "b"); });
+  const auto throwing =
+      on_reals([](Reals x) -> Real { throw std::range_error(x[0] * 2 > 0 ? "a" : "b"); });
   const auto outer = on_reals([&](Reals x) {
     const Real before = x[0] * x[0];
     EXPECT_REFUSED(std::range_error, throwing(ones({1})), "a");

@@ -108,16 +108,26 @@ Real smaller(Real a, Real b);
 
 // A template on double may write max(x, 0.0), from which std::max can deduce no type.
 template <std::same_as<Real> R, PlainNumber T>
-R max(const R& a, T b) { return larger(a, R(b)); }
+R max(const R& a, T b) {
+  return larger(a, R(b));
+}
 template <PlainNumber T, std::same_as<Real> R>
-R max(T a, const R& b) { return larger(R(a), b); }
+R max(T a, const R& b) {
+  return larger(R(a), b);
+}
 template <std::same_as<Real> R, PlainNumber T>
-R min(const R& a, T b) { return smaller(a, R(b)); }
+R min(const R& a, T b) {
+  return smaller(a, R(b));
+}
 template <PlainNumber T, std::same_as<Real> R>
-R min(T a, const R& b) { return smaller(R(a), b); }
+R min(T a, const R& b) {
+  return smaller(R(a), b);
+}
 template <std::same_as<Real> R, class Low, class High>
   requires PlainNumber<Low> || PlainNumber<High>
-R clamp(const R& x, const Low& low, const High& high) { return std::clamp<R>(x, low, high); }
+R clamp(const R& x, const Low& low, const High& high) {
+  return std::clamp<R>(x, low, high);
+}
 
 }  // namespace cotan::detail::cmath
 

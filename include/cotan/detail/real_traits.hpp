@@ -1,6 +1,6 @@
-// What the standard library and Eigen ask of a scalar type. The end of real.hpp includes it.
+// What the standard library, Eigen and Boost.Odeint ask of a scalar type. The end of real.hpp includes it.
 //
-// Eigen's templates are only declared here, so Eigen may come before this header, after it, or not
+// Their templates are only declared here, so those libraries may come before this header, after it, or not
 // at all.
 #pragma once
 
@@ -26,14 +26,14 @@ namespace cotan::detail::cmath {
 
 // The operators of std::complex<T> deduce T from both sides, so they take no double beside a Real.
 // NOLINTBEGIN(bugprone-macro-parentheses): `op` is an operator
-#define COTAN_MIXED_OPERATOR(op)                                  \
-  template <std::same_as<Real> R, PlainNumber T>                  \
-  std::complex<R> operator op(const std::complex<R>& a, T b) {    \
-    return a op R(b);                                             \
-  }                                                               \
-  template <PlainNumber T, std::same_as<Real> R>                  \
-  std::complex<R> operator op(T a, const std::complex<R>& b) {    \
-    return R(a) op b;                                             \
+#define COTAN_MIXED_OPERATOR(op)                               \
+  template <std::same_as<Real> R, PlainNumber T>               \
+  std::complex<R> operator op(const std::complex<R>& a, T b) { \
+    return a op R(b);                                          \
+  }                                                            \
+  template <PlainNumber T, std::same_as<Real> R>               \
+  std::complex<R> operator op(T a, const std::complex<R>& b) { \
+    return R(a) op b;                                          \
   }
 // NOLINTEND(bugprone-macro-parentheses)
 COTAN_MIXED_OPERATOR(+)
@@ -105,3 +105,27 @@ inline bool not_equal_strict(const cotan::Real& x, const cotan::Real& y) {
 #endif
 
 }  // namespace Eigen
+
+namespace cotan::detail {
+
+/// The size of a step's error in Boost.Odeint. It only chooses the next step, so a stepper whose
+/// own numbers are doubles may read it.
+struct StepError : cotan::Real {
+  StepError(cotan::Real size) : cotan::Real(size) {}
+  explicit StepError(int size) : cotan::Real(size) {}
+  operator double() const { return value(); }
+};
+
+}  // namespace cotan::detail
+
+namespace boost::numeric::odeint {
+
+template <class State, class Enabler>
+struct norm_result_type;
+template <class State>
+struct norm_result_type<State,
+                        std::enable_if_t<std::is_same_v<typename State::value_type, cotan::Real>>> {
+  using type = cotan::detail::StepError;
+};
+
+}  // namespace boost::numeric::odeint

@@ -27,10 +27,12 @@ struct Step {
   int new_operands() const { return takes_usage ? 2 : 1; }
 
   int64_t code() const {
-    return static_cast<int64_t>(active << 3 | (meets_curves ? 4U : 0U) | (takes_usage ? 2U : 0U) | (is_reverse ? 1U : 0U));
+    return static_cast<int64_t>(active << 3 | (meets_curves ? 4U : 0U) | (takes_usage ? 2U : 0U) |
+                                (is_reverse ? 1U : 0U));
   }
   static Step of(int64_t code) {
-    return {(code & 1) != 0, (code & 2) != 0, (code & 4) != 0, static_cast<std::uint64_t>(code) >> 3};
+    return {(code & 1) != 0, (code & 2) != 0, (code & 4) != 0,
+            static_cast<std::uint64_t>(code) >> 3};
   }
 };
 

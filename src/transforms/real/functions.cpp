@@ -52,7 +52,9 @@ Real beta(Real a, Real b) { return exp(lgamma(a) + lgamma(b) - lgamma(a + b)); }
 Real nearbyint(Real x) { return rint(x); }
 Real trunc(Real x) { return floor(abs(x)) * apply(Fn::polarity, x); }
 // Adding a half would round up from the number just below a half.
-Real round(Real x) { return (floor(abs(x)) + floor(2 * fraction(abs(x)))) * apply(Fn::polarity, x); }
+Real round(Real x) {
+  return (floor(abs(x)) + floor(2 * fraction(abs(x)))) * apply(Fn::polarity, x);
+}
 long lround(Real x) { return static_cast<long>(round(x)); }
 long lrint(Real x) { return static_cast<long>(rint(x)); }
 long long llround(Real x) { return static_cast<long long>(round(x)); }

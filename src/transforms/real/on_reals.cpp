@@ -66,7 +66,9 @@ class OnReals final : public Op {
 
   TensorList vjp(const Site& site, Inputs dy) const override {
     const Tensor usage = site.usage.empty() ? usage_of(dy[0]) : site.usage[0];
-    Step step{.is_reverse = true, .takes_usage = !is_whole(usage), .meets_curves = site.needs(0) && !site.is_smooth(0)};
+    Step step{.is_reverse = true,
+              .takes_usage = !is_whole(usage),
+              .meets_curves = site.needs(0) && !site.is_smooth(0)};
     for (int i = 0; i < length(site.x); ++i) step.active |= std::uint64_t{site.needs(i)} << i;
     TensorList direction = just(dy[0]);
     if (step.takes_usage) direction.push_back(stop_gradient(usage));
@@ -140,28 +142,35 @@ class TensorFunction {
   }
 
  private:
-  Tensor on_vector(In x) const {
-    const bool is_traced = values_of(x) == nullptr;
-    const bool wants_ops = is_traced && (may_dangle_ || OrdinaryOps::are_wanted());
-    // A traced call runs too: compile sees which tensors it reads, and it tells its length.
-    std::optional<Recorded> at_point, anywhere;
-    const Tensor example = example_values(x);
-    if (example.defined() && element_count(without_last(dims(example), 1)) > 0) {
-      Tensor first = example;
-      while (rank(first) > 1) first = first(0);
-      first = contiguous(first.astype(DType::f64));
-      at_point = function_->record(first.span<double>());
-    }
-    const int64_t expected = function_->expected_results(x.size());
-    if (at_point ? wants_ops && is_batched(x) : wants_ops || expected < 0)
-      anywhere = function_->record_without_values(x.size());
+  // At x, or at its first example. A traced call runs too, so that compile sees which tensors the
+  // function reads.
+  std::optional<Recorded> recorded_at(In x) const {
+    Tensor first = example_values(x);
+    if (!first.defined() || element_count(without_last(dims(first), 1)) == 0) return std::nullopt;
+    while (rank(first) > 1) first = first(0);
+    first = contiguous(first.astype(DType::f64));
+    return function_->record(first.span<double>());
+  }
 
-    if (wants_ops) {
-      if (anywhere) return replayed(std::move(*anywhere), x, false);
-      if (at_point && !is_batched(x)) {
-        if (Tensor y = replayed(*at_point, x, true); y.defined()) return y;
-        // Rounding has tipped a comparison. The op below needs no guard.
-      }
+  Tensor on_vector(In x) const {
+    // The branch of a traced cond must not run on values for which it may not be taken.
+    const bool is_enclosed = enclosing_trace != nullptr && !is_plain(x);
+    const bool is_traced = is_enclosed || values_of(x) == nullptr;
+    const bool wants_ops = is_traced && OrdinaryOps::are_wanted();
+    const bool has_captures = function_->f.has_captures;
+    std::optional<Recorded> first = is_enclosed ? std::nullopt : recorded_at(x);
+    int64_t results = function_->expected_results(x.size());
+    if (!first && (wants_ops || has_captures || results < 0))
+      first = function_->record_without_values(x.size());
+    // The functions that loops and solvers call mostly give as much as they take. A run checks it.
+    results = first ? length(first->outputs) : results < 0 ? x.size() : results;
+
+    const bool is_straight = is_traced && first && !first->has_guards();
+    if (is_straight && wants_ops) return replayed(std::move(*first), x, false);
+    if (is_traced && !is_straight && (wants_ops || may_dangle_)) {
+      // This fails only where rounding tips a comparison.
+      if (Tensor y = first && !is_batched(x) ? replayed(*first, x, true) : Tensor(); y.defined())
+        return y;
       if (may_dangle_) {
         fail<TraceError>(
             "on_reals: a function with captures was made inside a traced function, so it cannot be "
@@ -169,14 +178,12 @@ class TensorFunction {
             "on_reals outside the traced function, and use its result inside");
       }
     }
-    // The functions that loops and solvers call mostly give as much as they take. A run checks it.
-    const int64_t results = at_point        ? length(at_point->outputs)
-                            : anywhere      ? length(anywhere->outputs)
-                            : expected >= 0 ? expected
-                                            : x.size();
+    using enum ScalarCall::Kind;
+    const bool keeps_all = has_captures && is_batched(x) && may_be_differentiated(x);
+    const auto kind = is_straight ? straight : is_traced ? traced : keeps_all ? taped : eager;
     return run(on_reals_op, Borrowed(x),
                {.mode = wants_ops ? kByRows : kEager,
-                .object = make_ref<ScalarCall>(function_, results, is_traced, std::move(at_point))});
+                .object = make_ref<ScalarCall>(function_, results, kind, std::move(first))});
   }
 
   std::shared_ptr<const UserFunction> function_;

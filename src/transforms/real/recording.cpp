@@ -2,8 +2,6 @@
 
 #include "transforms/real/recording.hpp"
 
-#include <xxhash.h>
-
 #include <atomic>
 #include <bit>
 #include <istream>
@@ -22,6 +20,9 @@ constinit thread_local Recorder* current = nullptr;
 constinit std::atomic<std::uint64_t> recordings = 0;
 
 std::uint64_t bits(double x) { return std::bit_cast<std::uint64_t>(x); }
+std::uint64_t mixed(std::uint64_t hash, std::uint64_t more) {
+  return (std::rotl(hash, 23) ^ more) * 0x9E3779B97F4A7C15;
+}
 
 [[noreturn, gnu::cold, gnu::noinline]] void refuse_stranger() {
   fail<TraceError>(
@@ -76,7 +77,7 @@ bool guard(Fn fn, Real a, Real b, bool outcome) {
   // The constant counts, since a conversion to an integer compares with its own result.
   std::uint64_t& path = current->recorded.path;
   const std::uint64_t against = b.is_constant() ? bits(RealAccess::value(b)) : 0;
-  path = (std::rotl(path, 23) ^ against ^ (outcome ? 1 : 2)) * 0x9E3779B97F4A7C15;
+  path = mixed(path, against ^ (outcome ? 1 : 2));
   return outcome;
 }
 
@@ -186,8 +187,11 @@ void Recorded::prune() {
 }
 
 std::uint64_t Recorded::fingerprint() const {
-  return XXH3_64bits_withSeed(nodes.data(), nodes.size() * sizeof(Operation),
-                              XXH3_64bits(outputs.data(), outputs.size() * sizeof(Index)));
+  std::uint64_t hash = path;
+  for (const Operation& at : nodes)
+    hash = mixed(mixed(hash, at.code), at.fn() == Fn::constant ? bits(at.value) : 0);
+  for (const Index output : outputs) hash = mixed(hash, output);
+  return hash;
 }
 
 }  // namespace detail::scalar
@@ -198,7 +202,8 @@ COTAN_EXPORT Real operator+(Real a, Real b) { return record(Fn::add, a, b, v(a) 
 COTAN_EXPORT Real operator-(Real a, Real b) {
   const Real y = record(Fn::subtract, a, b, v(a) - v(b));
   // The diagonal of a distance matrix is then no singular point, and needs no tensor ops.
-  const bool cancels = !a.is_constant() && detail::RealAccess::place(a) == detail::RealAccess::place(b);
+  const bool cancels =
+      !a.is_constant() && detail::RealAccess::place(a) == detail::RealAccess::place(b);
   return cancels ? apply(Fn::held, y) : y;
 }
 COTAN_EXPORT Real operator*(Real a, Real b) { return record(Fn::multiply, a, b, v(a) * v(b)); }

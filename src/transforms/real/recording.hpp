@@ -92,6 +92,7 @@ struct Recorded {
   /// A hash of the guards' outcomes.
   std::uint64_t path = 0;
 
+  bool has_guards() const { return std::ranges::any_of(nodes, is_guard, &Operation::fn); }
   /// Whether the first inputs have these bits.
   bool is_at(std::span<const double> x) const;
   /// Computes all values anew from these inputs, but for those of the guards.

@@ -1,5 +1,7 @@
 #include "transforms/real/scalar_call.hpp"
 
+#include <xxhash.h>
+
 #include <chrono>
 #include <numeric>
 
@@ -22,6 +24,14 @@ void run_on(const ScalarFunction& f, Recorder& recorder, std::span<const double>
   for (const Real result : y) recorder.output(result);
   if (f.results.value_or(-1) >= 0 && length(y) != *f.results)
     fail<ShapeError>("on_reals: the function gave ", y.size(), " results, and not ", *f.results);
+}
+
+std::uint64_t hash_of(std::span<const double> x) { return XXH3_64bits(x.data(), x.size_bytes()); }
+
+std::vector<double> point_of(const Recorded& recorded) {
+  std::vector<double> point;
+  for (const Index input : recorded.inputs) point.push_back(recorded.nodes[input].value);
+  return point;
 }
 
 bool all_finite(std::span<const double> x) {
@@ -54,12 +64,14 @@ Recorded UserFunction::record(std::span<const double> x) const {
   constexpr std::size_t kMostExpected = std::size_t{1} << 25;
   expected_nodes.store(std::min(recorded.nodes.size() / 8 * 9 + 8, kMostExpected),
                        std::memory_order_relaxed);
-  last_lengths.store(static_cast<int64_t>(x.size() << 32 | recorded.outputs.size()), std::memory_order_relaxed);
+  last_lengths.store(static_cast<int64_t>(x.size() << 32 | recorded.outputs.size()),
+                     std::memory_order_relaxed);
   return recorded;
 }
 
 int64_t UserFunction::expected_results(int64_t inputs) const {
-  const int64_t promised = f.results.value_or(1), last = last_lengths.load(std::memory_order_relaxed);
+  const int64_t promised = f.results.value_or(1),
+                last = last_lengths.load(std::memory_order_relaxed);
   return promised < 0 && last >> 32 == inputs ? last & 0xFFFFFFFF : promised;
 }
 
@@ -77,12 +89,16 @@ std::optional<Recorded> UserFunction::record_without_values(int64_t inputs) cons
 }
 
 ScalarCall::ScalarCall(std::shared_ptr<const UserFunction> function, int64_t result_count,
-                       bool is_traced, std::optional<Recorded> first)
+                       Kind kind, std::optional<Recorded> first)
     : results(result_count),
       function_(std::move(function)),
-      is_traced_(is_traced),
-      serial_(is_traced ? ++calls : 0) {
-  if (first) keep(std::move(*first));
+      kind_(kind),
+      serial_(kind >= Kind::traced ? ++calls : 0) {
+  if (!first) return;
+  if (kind == Kind::straight) {
+    straight_ = std::make_shared<const Recorded>(*first);
+  }
+  keep(std::move(*first));
 }
 
 bool ScalarCall::equals(const AttrObject& other) const {
@@ -94,22 +110,25 @@ bool ScalarCall::equals(const AttrObject& other) const {
   std::unique_lock lock(old->mutex_);
   const std::shared_ptr<const Witness> witness = old->witness_;
   lock.unlock();
-  return !witness || fresh->function_->record(witness->point).fingerprint() == witness->fingerprint;
+  return !witness || fresh->record_anew(witness->point).fingerprint() == witness->fingerprint;
 }
 
 ScalarCall::SharedRecording ScalarCall::keep(Recorded recorded) const {
   if (length(recorded.outputs) != results) {
-    fail<ShapeError>("on_reals: the function gave ", recorded.outputs.size(), " results where ", results,
-                     " were expected. Under vmap, compile or a solver their number must be the same at every point; if it is, state it as on_reals(f, number)");
+    fail<ShapeError>("on_reals: the function gave ", recorded.outputs.size(), " results where ",
+                     results,
+                     " were expected. Under vmap, compile or a solver their number must be the "
+                     "same at every point; if it is, state it as on_reals(f, number)");
   }
   const auto kept = std::make_shared<const Recorded>(std::move(recorded));
   SharedRecording old;  // freed after the lock
   const std::scoped_lock lock(mutex_);
   old = std::exchange(latest_, kept);
-  if (is_traced_ && !witness_) {
-    std::vector<double> point;
-    for (const Index input : kept->inputs) point.push_back(kept->nodes[input].value);
-    witness_ = std::make_shared<const Witness>(Witness{std::move(point), kept->fingerprint()});
+  if (kind_ >= Kind::traced && !witness_)
+    witness_ = std::make_shared<const Witness>(Witness{point_of(*kept), kept->fingerprint()});
+  if (kind_ == Kind::taped && example_bytes_ < usable_memory() / 4) {
+    example_bytes_ += static_cast<double>(kept->nodes.capacity() * sizeof(Operation));
+    examples_[hash_of(point_of(*kept))] = kept;
   }
   return kept;
 }
@@ -117,10 +136,21 @@ ScalarCall::SharedRecording ScalarCall::keep(Recorded recorded) const {
 ScalarCall::SharedRecording ScalarCall::recorded_at(std::span<const double> x) const {
   std::unique_lock lock(mutex_);
   SharedRecording latest = latest_;
+  if (kind_ == Kind::taped) {
+    if (const auto found = examples_.find(hash_of(x)); found != examples_.end())
+      latest = found->second;
+  }
   lock.unlock();
   if (latest && latest->is_at(x)) return latest;
   latest.reset();
-  return keep(function_->record(x));
+  return keep(record_anew(x));
+}
+
+Recorded ScalarCall::record_anew(std::span<const double> x) const {
+  if (!straight_) return function_->record(x);
+  Recorded copy = *straight_;
+  copy.replay(x);
+  return copy;
 }
 
 Paths& ScalarCall::paths_of(const Dims& steps) const {
@@ -189,7 +219,8 @@ class ScalarCall::Evaluation {
     const auto began = paths_ != nullptr ? Clock::now() : Clock::time_point();
     record();
     if (order_ == 0) {
-      for (std::size_t k = 0; k < y.size(); ++k) y[k] = function_->nodes[function_->outputs[k]].value;
+      for (std::size_t k = 0; k < y.size(); ++k)
+        y[k] = function_->nodes[function_->outputs[k]].value;
     } else {
       sweep_last(order_ == 1 ? *function_ : before_last(), request_, operands_, y);
     }
@@ -235,7 +266,8 @@ Tensor ScalarCall::evaluate(const Dims& steps, Inputs operands, bool may_build) 
   Shape shape = dims(operands[0]);
   const int64_t count = shape.back() = request.result_length(results);
   const int64_t examples = element_count(without_last(shape, 1));
-  if (examples == 0 || (count == 0 && !steps.empty())) return zeros_for({shape, operands[0].dtype()});
+  if (examples == 0 || (count == 0 && !steps.empty()))
+    return zeros_for({shape, operands[0].dtype()});
 
   Evaluation evaluation(*this, request, may_build ? &paths_of(steps) : nullptr);
   if (operands[0].dtype() == DType::mp) {

@@ -36,8 +36,17 @@ struct UserFunction {
 
 class ScalarCall final : public AttrObject {
  public:
-  /// `first` is its recording at a point, if there is one yet.
-  ScalarCall(std::shared_ptr<const UserFunction> function, int64_t result_count, bool is_traced,
+  enum class Kind : std::uint8_t {
+    eager,
+    /// An eager batch, which keeps each example's recording: by the time of the way back, what the
+    /// function captures may have changed or gone.
+    taped,
+    traced,
+    straight,  ///< traced, and without a branch, so the first recording serves at every point
+  };
+
+  /// `first` is its first recording, if there is one yet.
+  ScalarCall(std::shared_ptr<const UserFunction> function, int64_t result_count, Kind kind,
              std::optional<Recorded> first);
 
   std::string describe() const override { return {}; }
@@ -58,15 +67,21 @@ class ScalarCall final : public AttrObject {
   };
 
   SharedRecording recorded_at(std::span<const double> x) const;
+  Recorded record_anew(std::span<const double> x) const;
   SharedRecording keep(Recorded recorded) const;
   Paths& paths_of(const Dims& steps) const;
 
   const std::shared_ptr<const UserFunction> function_;
-  const bool is_traced_;
+  const Kind kind_;
   const std::uint64_t serial_;
+
+  SharedRecording straight_;
 
   mutable ForkSafeMutex mutex_;
   mutable SharedRecording latest_;
+  /// Those of a taped call, by the hash of their points.
+  mutable std::unordered_map<std::uint64_t, SharedRecording> examples_;
+  mutable double example_bytes_ = 0;
   /// The first recording of a traced call.
   mutable std::shared_ptr<const Witness> witness_;
   mutable std::vector<std::pair<Dims, std::unique_ptr<Paths>>> paths_;

@@ -166,7 +166,8 @@ void sweep(const Recorded& before, const Request& request, int which, const Valu
         // Most nodes are of these kinds, in an order that a processor's jumps would mispredict.
         if (const Operation at = nodes[node]; at.fn() >= Fn::add && at.fn() <= Fn::multiply) {
           const auto kind = static_cast<int>(at.fn()) - static_cast<int>(Fn::add);
-          const double by_a[] = {1, 1, value(at.b())}, by_b[] = {1, -1, value(at.a())}, dy = d[node];
+          const double by_a[] = {1, 1, value(at.b())}, by_b[] = {1, -1, value(at.a())},
+                       dy = d[node];
           d.add(at.a(), dy * by_a[kind]);
           d.add(at.b(), dy * by_b[kind]);
           continue;

@@ -39,8 +39,9 @@ struct TensorAlgebra {
 
 // As at a pole.
 bool has_infinite_result(const Recorded& function) {
-  return std::ranges::any_of(
-      function.nodes, [](const Operation& at) { return !is_leaf(at.fn()) && std::isinf(at.value); });
+  return std::ranges::any_of(function.nodes, [](const Operation& at) {
+    return !is_leaf(at.fn()) && std::isinf(at.value);
+  });
 }
 
 Tensor after_steps(const Recorded& function, const Request& request, int steps, Inputs x) {
@@ -87,9 +88,10 @@ Tensor replayed(Recorded function, In x, bool guarded) {
   int64_t next_input = 0;
   for (std::size_t i = 0; i < values.size(); ++i) {
     const Operation& at = function.nodes[i];
-    values[i] = at.fn() == Fn::input      ? x(next_input++)
-                : at.fn() == Fn::constant ? algebra.number(at.value)
-                                          : formula(algebra, at.fn(), values[at.a()], values[at.b()]);
+    values[i] = at.fn() == Fn::input ? x(next_input++)
+                : at.fn() == Fn::constant
+                    ? algebra.number(at.value)
+                    : formula(algebra, at.fn(), values[at.a()], values[at.b()]);
   }
   // Last, so that they do not cut a compiled program into many kernels.
   for (std::size_t i = 0; i < values.size(); ++i) {
