@@ -1,7 +1,8 @@
-// What the standard library, Eigen and Boost.Odeint ask of a scalar type. The end of real.hpp includes it.
+// What the standard library, Eigen and Boost.Odeint ask of a scalar type. The end of real.hpp
+// includes it.
 //
-// Their templates are only declared here, so those libraries may come before this header, after it, or not
-// at all.
+// Their templates are only declared here, so those libraries may come before this header, after it,
+// or not at all.
 #pragma once
 
 #include <limits>
