@@ -11,6 +11,7 @@
 #include "ad/level.hpp"
 #include "ad/operands.hpp"
 #include "ad/singular.hpp"
+#include "ad/traced_value.hpp"
 #include "cotan/elementwise.hpp"
 #include "cotan/structure.hpp"
 
@@ -145,7 +146,7 @@ class ForwardLevel final : public Level {
     steep = steep && !settles;
     TensorList dy = op.jvp(site, dx);
     // A function on Reals has settled its own marks, so the infinities that it gives are slopes.
-    steep = steep || (at.inside && op.family == Primitive::map);
+    steep = steep || is_scalar_code(op, site.attrs);
     if (!at.edge.defined() && !at.pole.defined()) return dy;
 
     const Tensor& moved = dx[op.singular_operand];

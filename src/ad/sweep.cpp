@@ -10,6 +10,7 @@
 #include "ad/record.hpp"
 #include "ad/singular.hpp"
 #include "ad/sparse_cotangents.hpp"
+#include "ad/traced_value.hpp"
 #include "cotan/elementwise.hpp"
 #include "cotan/structure.hpp"
 #include "cotan/tape.hpp"
@@ -266,7 +267,7 @@ class Sweep {
     site.usage = usage;
     const Singularities* at = singularities_of(entry);
     // A function on Reals has to know whether a slope further on may be a computed zero.
-    if (at != nullptr && at->inside && entry.op->family == Primitive::map && site.needs(0)) {
+    if (is_scalar_code(*entry.op, site.attrs) && site.needs(0)) {
       const Lineage before = lineages_[record_.operands_of(entry)[0]];
       site.smooth = before.curved || before.rough ? 0 : 1;
     }

@@ -118,6 +118,19 @@ TEST(OnReals, ServesSolversAndOptimisers) {
   EXPECT_CLOSE(grad(end)(tensor({1, 0})), tensor({std::cos(1.0), std::sin(1.0)}), 1e-5);
 }
 
+TEST(OnReals, ShowsASolverItsSparsity) {
+  // Too large for a dense Jacobian, and too ill-conditioned for Krylov's methods.
+  constexpr int n = 2000;
+  const auto bratu = on_reals([](Reals x) {
+    std::vector<Real> y;
+    for (int i = 0; i < n; ++i)
+      y.push_back((i > 0 ? x[i - 1] : 0) - 2 * x[i] + (i + 1 < n ? x[i + 1] : 0) +
+                  exp(x[i]) / ((n + 1) * (n + 1)));
+    return y;
+  });
+  EXPECT_CLOSE(max(solvers::root(bratu, zeros({n})).x), tensor(0.1405392), 1e-5);
+}
+
 TEST(OnReals, GivesNoDerivativeAcrossAJumpThatOdeintCannotSee) {
   const auto rate = on_reals([](Reals y) { return std::vector{y[0] > 0.5 ? -y[0] : -2 * y[0]}; });
   const auto end = [&](In start) {

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "ad/trace.hpp"
+#include "ad/traced_value.hpp"
 #include "compile/interpreter.hpp"
 #include "compile/passes/expand.hpp"
 #include "compile/passes/pipeline.hpp"
@@ -342,6 +343,7 @@ Adjacency dependence_of(const Program& linear, const Slots& directions, int outp
                         int64_t most_entries) {
   const Lifting none(nullptr);
   const Unwatched own_handles;
+  const OrdinaryOps ordinary;
   return Analysis(most_entries).pattern(linear, directions, outputs);
 }
 

@@ -1,6 +1,7 @@
 #include "transforms/flow/masking.hpp"
 
 #include "ad/finite_check.hpp"
+#include "ad/traced_value.hpp"
 #include "ops/structure/view.hpp"
 #include "transforms/flow/buffers.hpp"
 #include "transforms/flow/scan.hpp"
@@ -49,7 +50,7 @@ Remedy remedy_for(const Program& program, const Instruction& at) {
   }
   if (op.family == Primitive::map && op.checks_values) return Remedy::check;
   // It calls a function on Reals, which may throw or never end on an idle example.
-  if (op.family == Primitive::map && at.attrs.object) return Remedy::borrow;
+  if (is_scalar_code(op, at.attrs)) return Remedy::borrow;
   // A NaN in an idle example would stop that check.
   if (checking_finite) return Remedy::borrow;
   if (op.family >= Primitive::lu && op.family <= Primitive::svd) return Remedy::matrices;

@@ -4,6 +4,7 @@
 #include "ad/level.hpp"
 #include "ad/trace.hpp"
 #include "ad/traced_value.hpp"
+#include "cotan/vmap.hpp"
 #include "ir/emitter.hpp"
 #include "ops/support.hpp"
 #include "transforms/real/scalar_call.hpp"
@@ -39,17 +40,15 @@ class OnReals final : public Op {
   }
 
   Specs infer(Inputs x, const Attrs& attrs) const override {
-    Request request{attrs.steps, {}};
-    for (In operand : x) request.lengths.push_back(dims(operand).back());
     Spec result = spec(x[0]);
-    result.shape.back() = request.result_length(attrs.object_as<ScalarCall>().results);
+    result.shape.back() =
+        request_for(x, attrs).result_length(attrs.object_as<ScalarCall>().results);
     return {result};
   }
 
   TensorList evaluate(Inputs x, const Attrs& attrs) const override {
     // The compiler asks for a composite op's formula by evaluating it on traced operands.
-    if (!std::ranges::all_of(x, is_plain))
-      return dispatch(*this, x, {.mode = kCompiled, .steps = attrs.steps, .object = attrs.object});
+    if (!std::ranges::all_of(x, is_plain)) return formula(x, attrs);
     return just(attrs.object_as<ScalarCall>().evaluate(attrs.steps, x, attrs.mode == kCompiled));
   }
 
@@ -104,6 +103,28 @@ class OnReals final : public Op {
   }
 
  private:
+  // A solver looks for a pattern in a program that it has traced before, with this op in it.
+  TensorList formula(Inputs x, const Attrs& attrs) const {
+    const Recorded* straight = attrs.object_as<ScalarCall>().straight();
+    const bool wants_ops = OrdinaryOps::are_wanted();
+    if (!wants_ops || straight == nullptr || !fits_as_tensors(*straight, length(attrs.steps))) {
+      return dispatch(
+          *this, x,
+          {.mode = wants_ops ? kByRows : kCompiled, .steps = attrs.steps, .object = attrs.object});
+    }
+    if (rank(x[0]) > 1) {
+      return map_over_axes([&](const TensorList& one) { return formula(one, attrs); }, as_list(x),
+                           LeafAxes(x.size(), 0));
+    }
+    return just(differentiated_as_tensors(*straight, request_for(x, attrs), x));
+  }
+
+  static Request request_for(Inputs x, const Attrs& attrs) {
+    Request request{attrs.steps, {}};
+    for (In operand : x) request.lengths.push_back(dims(operand).back());
+    return request;
+  }
+
   Tensor after(const Site& site, Step step, Inputs direction) const {
     if (length(site.x) > Step::kMostOperands)
       fail<UnsupportedError>("on_reals: a derivative of order ", site.attrs.steps.size() + 1);
@@ -157,13 +178,11 @@ class TensorFunction {
     const bool is_enclosed = enclosing_trace != nullptr && !is_plain(x);
     const bool is_traced = is_enclosed || values_of(x) == nullptr;
     const bool wants_ops = is_traced && OrdinaryOps::are_wanted();
-    const bool has_captures = function_->f.has_captures;
     std::optional<Recorded> first = is_enclosed ? std::nullopt : recorded_at(x);
-    int64_t results = function_->expected_results(x.size());
-    if (!first && (wants_ops || has_captures || results < 0))
-      first = function_->record_without_values(x.size());
+    if (!first) first = function_->record_without_values(x.size());
     // The functions that loops and solvers call mostly give as much as they take. A run checks it.
-    results = first ? length(first->outputs) : results < 0 ? x.size() : results;
+    const int64_t expected = function_->expected_results(x.size());
+    const int64_t results = first ? length(first->outputs) : expected < 0 ? x.size() : expected;
 
     const bool is_straight = is_traced && first && !first->has_guards();
     if (is_straight && wants_ops) return replayed(std::move(*first), x, false);
@@ -179,7 +198,7 @@ class TensorFunction {
       }
     }
     using enum ScalarCall::Kind;
-    const bool keeps_all = has_captures && is_batched(x) && may_be_differentiated(x);
+    const bool keeps_all = function_->f.has_captures && is_batched(x) && may_be_differentiated(x);
     const auto kind = is_straight ? straight : is_traced ? traced : keeps_all ? taped : eager;
     return run(on_reals_op, Borrowed(x),
                {.mode = wants_ops ? kByRows : kEager,

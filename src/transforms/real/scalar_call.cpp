@@ -38,13 +38,6 @@ bool all_finite(std::span<const double> x) {
   return std::ranges::all_of(x, [](double entry) { return std::isfinite(entry); });
 }
 
-// A tensor op on a tape takes some fifty times the memory of a node, and each order triples that.
-bool fits_as_tensors(const Recorded& function, int order) {
-  constexpr double kBytesForEach = 800;
-  return static_cast<double>(function.nodes.size()) * kBytesForEach * std::pow(3.0, order) <
-         usable_memory();
-}
-
 // The entries of one example of a plain f64 tensor.
 void copy_row(In x, int64_t example, double* to) {
   const Node& n = node(x);

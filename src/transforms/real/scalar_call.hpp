@@ -56,6 +56,9 @@ class ScalarCall final : public AttrObject {
   /// On plain operands of f64 or mp, whose leading axes are one batch.
   Tensor evaluate(const Dims& steps, Inputs operands, bool may_build) const;
 
+  /// Null unless it is of that kind.
+  const Recorded* straight() const { return straight_.get(); }
+
   const int64_t results;
 
  private:

@@ -1,5 +1,6 @@
 #include "transforms/real/tensor_replay.hpp"
 
+#include "core/quota.hpp"
 #include "cotan/derivatives.hpp"
 #include "ops/support.hpp"
 #include "transforms/real/formulas.hpp"
@@ -103,6 +104,13 @@ Tensor replayed(Recorded function, In x, bool guarded) {
   Tensors results;
   for (const Index output : function.outputs) results.push_back(values[output]);
   return results.empty() ? zeros_for({{0}, x.dtype(), x.device()}) : stack(results);
+}
+
+// Each order triples the ops.
+bool fits_as_tensors(const Recorded& function, int order) {
+  constexpr double kMostOps = 3e6, kBytesForEach = 1000;
+  return static_cast<double>(function.nodes.size()) * std::pow(3.0, order) <=
+         std::min(kMostOps, usable_memory() / kBytesForEach);
 }
 
 Tensor differentiated_as_tensors(const Recorded& function, const Request& request,

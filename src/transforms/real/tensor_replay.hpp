@@ -12,7 +12,10 @@ namespace cotan::detail::scalar {
 /// out otherwise than it did on doubles.
 Tensor replayed(Recorded function, const Tensor& x, bool guarded);
 
-/// The derivative at plain vectors, by the levels' own rules.
+/// Whether a derivative of that order takes at most some seconds, and fits in memory.
+bool fits_as_tensors(const Recorded& function, int order);
+
+/// The derivative at vectors of any level, by the levels' own rules.
 Tensor differentiated_as_tensors(const Recorded& function, const Request& request, Inputs operands);
 
 }  // namespace cotan::detail::scalar
