@@ -1,7 +1,7 @@
 """Times the C of export_c beside CasADi's, under one compiler and one set of flags.
 
-CasADi gets its fastest form: scalar expressions (SX) with the whole horizon unrolled, a sparse Jacobian, and the better
-of the code with and without its elimination of common subexpressions. The results must agree before they are timed.
+CasADi gets scalar expressions (SX) with the whole horizon unrolled, a sparse Jacobian in the mode that it chooses, and
+the better of the code with and without its elimination of common subexpressions. The results must agree first.
 """
 
 import argparse
@@ -110,7 +110,8 @@ def main() -> None:
     print(f"{'':20}{'cotan, ns':>12}{'CasADi, ns':>12}{'ratio':>8}{'cotan, kB':>12}{'CasADi, kB':>12}")
     for name, z, derivative in derivatives():
         x = np.random.default_rng(0).uniform(-0.5, 0.5, z.numel())
-        ours = Built(folder / f"{name}.c", compiler, x, derivative.numel())
+        modes = dict.fromkeys(name.replace("jacobian", mode) for mode in ("jacfwd", "jacrev"))
+        ours = [Built(folder / f"{mode}.c", compiler, x, derivative.numel()) for mode in modes]
         peers = []
         for cse in False, True:
             function = ca.Function(f"casadi_{name}_{int(cse)}", [z], [derivative], {"cse": cse})
@@ -118,17 +119,16 @@ def main() -> None:
             generator.add(function)
             peer = Built(Path(generator.generate(f"{folder}/")), compiler, x, derivative.nnz(), "-DCASADI")
             wanted = ca.DM(derivative.sparsity(), peer.y).full().ravel()
-            np.testing.assert_allclose(ours.y, wanted, rtol=1e-9, atol=1e-12 * abs(wanted).max(), err_msg=name)
+            for own in ours:
+                np.testing.assert_allclose(own.y, wanted, rtol=1e-9, atol=1e-12 * abs(wanted).max(), err_msg=name)
             peers.append(peer)
         # In turns, so that a busy spell of the machine falls on all alike.
-        calls = max(1, int(1e-3 / ours.seconds(100)))
-        times = np.array([[own.seconds(calls) for own in (ours, *peers)] for _ in range(200)]).min(axis=0) * 1e9
-        best = int(times[1:].argmin())
-        print(
-            f"{name:20}{times[0]:12.0f}{times[1 + best]:12.0f}{times[0] / times[1 + best]:8.2f}"
-            f"{ours.kilobytes:12.0f}{peers[best].kilobytes:12.0f}",
-            flush=True,
-        )
+        calls = max(1, int(1e-3 / ours[0].seconds(100)))
+        times = np.array([[own.seconds(calls) for own in ours + peers] for _ in range(200)]).min(axis=0) * 1e9
+        theirs, peer = min(zip(times[len(ours) :], peers, strict=True), key=lambda pair: pair[0])
+        for mode, own, time in zip(modes, ours, times, strict=False):
+            sizes = f"{own.kilobytes:12.0f}{peer.kilobytes:12.0f}"
+            print(f"{mode:20}{time:12.0f}{theirs:12.0f}{time / theirs:8.2f}{sizes}", flush=True)
 
 
 if __name__ == "__main__":

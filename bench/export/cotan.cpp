@@ -1,4 +1,5 @@
-// Exports two derivatives of each of three control problems; compare.py has the same in CasADi.
+// Exports the Jacobian of a step and the gradient of a rollout for three control problems;
+// compare.py has the same in CasADi.
 #include "cotan/cotan.hpp"
 
 #include <iostream>
@@ -49,7 +50,8 @@ Tensor runge_kutta(Slope f, In x, In u) {
 // Both take one vector: the state, and then the controls.
 void save(const std::string& name, Slope f, int states, int controls, const std::string& folder) {
   const auto step = [=](In z) { return runge_kutta(f, z(Slice(0, states)), z(Slice(states))); };
-  export_c(name + "_jacobian", jacfwd(step), zeros({states + controls})).save(folder);
+  export_c(name + "_jacfwd", jacfwd(step), zeros({states + controls})).save(folder);
+  export_c(name + "_jacrev", jacrev(step), zeros({states + controls})).save(folder);
 
   const auto cost = [=](In z) {
     const auto stage = [=](In x, In u) {

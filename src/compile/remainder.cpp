@@ -13,10 +13,12 @@ using Form = OpGrid::Form;
 // and a loop along memory goes into vectors more cheaply.
 bool Remainder::unrolls(Nesting nesting) const {
   constexpr int64_t kMostPoints = 128, kMostFlatPoints = 16;
-  if (grid.form == Form::block || grid.work > kMostPoints)
-    return points == 1 ||
-           (longest < kLongAxis && static_cast<double>(points) * grid.work <= kMostPoints);
-  if (Standalone::unrolls(points, longest)) return true;
+  if (grid.form == Form::block || grid.work > kMostPoints) {
+    const double work = static_cast<double>(points) * grid.work;
+    return points == 1 || (longest < kLongAxis && work <= kMostPoints) ||
+           Standalone::unrolls(work, longest);
+  }
+  if (Standalone::unrolls(static_cast<double>(points), longest)) return true;
   if (points > kMostPoints) return false;
   const Dataflow::Facts& facts = flow_[root_];
   const auto folds = [&](int axis) { return ((facts.edges | facts.tables) >> axis & 1U) != 0; };

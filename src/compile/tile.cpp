@@ -96,7 +96,8 @@ void for_each_free(ir::Builder& builder, const Shape& shape, MultiIndex index, b
   const Shape extents = picked(shape, axes);
   const int64_t count = element_count(extents),
                 longest = extents.empty() ? 1 : std::ranges::max(extents);
-  if ((count <= kMostUnrolled && longest < kLongAxis) || Standalone::unrolls(count, longest))
+  if ((count <= kMostUnrolled && longest < kLongAxis) ||
+      Standalone::unrolls(static_cast<double>(count), longest))
     return for_each_unrolled(builder, shape, index, body);
 
   if (!as_one_run) axes.resize(1);

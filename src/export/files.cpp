@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <cctype>
 
 #include "core/fail.hpp"
 #include "cotan/elementwise.hpp"
@@ -10,7 +9,7 @@
 #include "export/special_functions.hpp"
 #include "kernel/c99_dialect.hpp"
 #include "kernel/c99_functions.hpp"
-#include "kernel/c_dialect.hpp"
+#include "sparse/pattern.hpp"
 
 namespace cotan::detail {
 namespace {
@@ -51,7 +50,11 @@ class Writer {
 
   CSource run(const ExportedKernels& kernels) && {
     string calls;
-    if (kernels.quick) calls = "  if (!" + add(*kernels.quick, "cotan_quick") + ") return 0;\n";
+    if (kernels.quick) {
+      const string call = add(*kernels.quick, "cotan_quick");
+      calls = text("  ", doubt_dtype_, " doubt = 0;\n  if (!", call,
+                   " && doubt - doubt == 0) return 0;\n  strayed = 0;\n");
+    }
     calls += "  if (!" + add(kernels.exact, "cotan_exact") + ") return 0;\n";
     string entry = signature() + " {\n  u8 strayed = 0;\n" + calls;
     entry += text("  return strayed ? ", macro_, "_OTHER_BRANCH : ", macro_, "_FAILED;\n}\n");
@@ -110,8 +113,10 @@ class Writer {
         continue;
       }
       passed.push_back(buffer);
-      if (buffer == length(parameters_)) {
-        arguments += '&' + (buffers[buffer] = "strayed") + ", ";
+      if (buffer >= length(parameters_)) {
+        const bool is_flag = buffer == length(parameters_);
+        if (!is_flag) doubt_dtype_ = kernel.buffers[buffer].dtype;
+        arguments += '&' + (buffers[buffer] = is_flag ? "strayed" : "doubt") + ", ";
         continue;
       }
       const CParameter& own = parameters_[buffer];
@@ -134,19 +139,15 @@ class Writer {
         text("\n/* ", own.name, ": ", own.spec.dtype, own.spec.shape,
              has_pairs ? ", each as its real and its imaginary part" : "", " */\n#define ", macro,
              "_SIZE ", element_count(own.spec.shape) * (has_pairs ? 2 : 1), '\n');
-    return own.matrix == nullptr ? lines : lines + pattern_of(*own.matrix, own.name, macro);
+    return own.matrix == nullptr ? lines
+                                 : lines + described(*pattern_of(*own.matrix), own.name, macro);
   }
 
-  string pattern_of(const sparse::Matrix& a, const string& parameter, const string& macro) {
-    if (std::max({a.shape(0), a.shape(1), a.nonzeros()}) > INT32_MAX)
+  string described(const Pattern& a, const string& parameter, const string& macro) {
+    if (std::max({a.height(), a.width(), a.nonzeros()}) > INT32_MAX)
       fail<UnsupportedError>("export_c: the pattern of ", parameter, " does not fit in 32 bits");
-    const std::vector<int64_t> rows = a.rows().to_vector<int64_t>();
-    std::vector<int64_t> starts;
-    for (int64_t row = 0; row <= a.shape(0); ++row)
-      starts.push_back(std::ranges::lower_bound(rows, row) - rows.begin());
-
     string lines = text("/* They are the entries of a sparse matrix, row by row. */\n#define ",
-                        macro, "_ROWS ", a.shape(0), "\n#define ", macro, "_COLUMNS ", a.shape(1),
+                        macro, "_ROWS ", a.height(), "\n#define ", macro, "_COLUMNS ", a.width(),
                         "\n#define ", macro, "_NONZEROS ", a.nonzeros(), '\n');
     const auto add_array = [&](const char* suffix, std::vector<int64_t> numbers) {
       if (numbers.empty()) numbers.push_back(0);  // C has no empty arrays
@@ -155,9 +156,9 @@ class Writer {
       const string table = ir::c99_table(DType::i32, array, numbers);
       patterns_ += "\nconst int32_t " + table.substr(table.find(array + '['));
     };
-    add_array("_rows", rows);
-    add_array("_columns", a.columns().to_vector<int64_t>());
-    add_array("_row_starts", starts);
+    add_array("_rows", a.rows_on(Device::cpu()).to_vector<int64_t>());
+    add_array("_columns", {a.columns().begin(), a.columns().end()});
+    add_array("_row_starts", {a.starts().begin(), a.starts().end()});
     return lines;
   }
 
@@ -200,6 +201,7 @@ extern "C" {
   std::map<std::pair<DType, std::vector<int64_t>>, string> table_names_;
   std::set<string> definitions_;
   string tables_, functions_, patterns_;
+  DType doubt_dtype_ = DType::f64;
   int terms_ = 0;                        // of the special functions' jets
   int64_t work_bytes_ = sizeof(double);  // so that an array of that size can be declared
 };

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "compile/passes/expand.hpp"
 #include "compile/passes/speculate.hpp"
 #include "export/prepare.hpp"
 #include "ir/standalone.hpp"
@@ -21,10 +20,12 @@ double unrolled_work(const Dataflow& flow, Dataflows& others) {
       for (const Program& body : inner->programs) work += unrolled_work(others.of(body), others);
       continue;
     }
-    int64_t points = 1;
-    for (const GridAxis& axis : flow[root].grid.axes)
-      points *= Standalone::unrolls(points * axis.extent, axis.extent) ? axis.extent : 1;
-    work += static_cast<double>(points) * std::min(flow[root].cost, 100.0);
+    double points = 1;
+    for (const GridAxis& axis : flow[root].grid.axes) {
+      const double more = points * static_cast<double>(axis.extent);
+      if (Standalone::unrolls(more, axis.extent)) points = more;
+    }
+    work += points * std::min(flow[root].cost, 100.0);
   }
   return work;
 }
@@ -44,6 +45,11 @@ LoweredKernel lowered(const Dataflow& flow, Dataflows& flows, bool may_fail) {
     kernel = ir::split_complex(kernel);
   if (ir::has_edges(kernel)) kernel = ir::split_loops(kernel);
   kernel = ir::simplify_scalars(kernel, may_fail);
+  if (may_fail) {
+    ir::order_by_results(kernel);
+    kernel = ir::watch_outputs(kernel);
+    whole.arguments.push_back({.output = length(flow.program.outputs) + 1});
+  }
   return whole;
 }
 
@@ -70,20 +76,6 @@ LoweredKernel fastest(const Program& program, bool may_fail) {
   return with_loops(program, may_fail);
 }
 
-/// The twin, which fails where its verdict is NaN.
-std::optional<Program> checked_twin(const Program& program) {
-  std::optional<Program> twin = speculative(program);
-  if (!twin) return twin;
-  const int verdict = twin->outputs.back();
-  twin->outputs.pop_back();
-  const auto check = [](const TensorList& x) {
-    return checked(x[0], isnan(x[0]), Failure::Kind::numeric, "the guess was wrong");
-  };
-  append_traced(check, {verdict}, twin->add_slot(Spec(twin->slots[verdict].spec)), *twin,
-                twin->instructions);
-  return twin;
-}
-
 }  // namespace
 
 ExportedKernels kernels_for_export(const Program& traced) {
@@ -92,7 +84,9 @@ ExportedKernels kernels_for_export(const Program& traced) {
   LoweredKernel exact = with_loops(program, false);
   // A second copy of long code would cost more in size than it gains in time.
   if (ir::code_length(exact.kernel) > 2 * ir::kLongestC99Function) return {std::move(exact)};
-  if (const std::optional<Program> twin = checked_twin(program)) {
+  if (std::optional<Program> twin = speculative(program)) {
+    twin->outputs
+        .pop_back();  // its verdict, since the kernel looks at the outputs as it writes them
     if (LoweredKernel quick = fastest(*twin, true); is_short(quick))
       return {std::move(exact), std::move(quick)};
   }

@@ -2,8 +2,9 @@
 // tensor between its ops in a variable or in the workspace.
 //
 // A small derivative gets a second one, which is tried first: its speculative twin
-// (compile/passes/speculate.hpp), unrolled, so that the zeros of seeds and constants drop out. That
-// fails wherever its guess could have changed a result, and the exact one then decides.
+// (compile/passes/speculate.hpp), unrolled, so that the zeros of seeds and constants drop out.
+// Where its guess could have changed a result, it fails or leaves a doubt, and the exact one
+// decides.
 #pragma once
 
 #include <optional>
@@ -15,6 +16,7 @@ namespace cotan::detail {
 /// Their buffers begin with the program's inputs, its outputs, and the flag of lower_whole.
 struct ExportedKernels {
   LoweredKernel exact;
+  /// Its results hold only if its last output is finite.
   std::optional<LoweredKernel> quick = {};
 };
 

@@ -145,8 +145,10 @@ Program prepared_for_export(const Program& traced) {
     if (slot.constant.defined() && has_gaps(slot.constant))
       slot.constant = dense_copy(slot.constant);
   }
+  // From the end, since an op that the user knows comes after the factorisation that it uses.
+  std::for_each(program.instructions.rbegin(), program.instructions.rend(),
+                [&](const Instruction& at) { require_code(program, at); });
   for (Instruction& at : program.instructions) {
-    require_code(program, at);
     const ControlFlow* flow = control_flow_of(at);
     if (flow == nullptr) continue;
     std::vector<Program> bodies;

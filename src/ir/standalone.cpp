@@ -13,8 +13,9 @@ Standalone::Standalone(bool unrolls) : outer_(std::exchange(current, this)), unr
 
 Standalone::~Standalone() { current = outer_; }
 
-bool Standalone::unrolls(int64_t points, int64_t longest) {
-  constexpr int64_t kMostPoints = 1024, kLongestAxis = 24;
+bool Standalone::unrolls(double points, int64_t longest) {
+  constexpr double kMostPoints = 1024;
+  constexpr int64_t kLongestAxis = 24;
   return current != nullptr && current->unrolls_ && points <= kMostPoints &&
          longest <= kLongestAxis;
 }

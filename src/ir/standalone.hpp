@@ -16,7 +16,7 @@ class Standalone {
   ~Standalone();
 
   /// Whether this thread's code has no loop over so many points, along axes of at most that extent.
-  static bool unrolls(int64_t points, int64_t longest);
+  static bool unrolls(double points, int64_t longest);
 
  private:
   const Standalone* outer_;

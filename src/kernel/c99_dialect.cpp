@@ -58,7 +58,7 @@ class C99Dialect final : public Dialect {
       unused += " (void)" + name + ';';
     }
     offsets_.clear();
-    return "static int " + called("@", declared) + " {\n " + unused + '\n' + body +
+    return "COTAN_APART static int " + called("@", declared) + " {\n " + unused + '\n' + body +
            "  return 0;\n}\n";
   }
 
@@ -214,7 +214,13 @@ Code print_in_pieces(Outline pieces, const string& name) {
                       {"i64", "first"},
                       {"i64", "end"}});
   Code code = print_outline(std::move(pieces), dialect);
-  code.definitions.insert("\ntypedef void Map;\n");
+  code.definitions.insert(R"(
+/* A piece of long code may keep a load whose reader went to another piece. */
+#ifdef __GNUC__
+#pragma GCC diagnostic ignored "-Wunused-variable"
+#endif
+typedef void Map;
+)");
   code.text += '\n' + c99_table(DType::i64, name + "_calls", code.parameters) + '\n';
   return code;
 }
@@ -232,7 +238,9 @@ Code print_c99(const Kernel& kernel, const string& name, const Words& buffers,
   std::vector<std::pair<string, string>> declared;
   for (const int buffer : parameters) {
     const Buffer& own = kernel.buffers[buffer];
-    declared.emplace_back(text(own.role == Buffer::Role::input ? "const " : "",
+    declared.emplace_back(text(own.role == Buffer::Role::input ? "const "
+                               : own.joined                    ? "volatile "
+                                                               : "",
                                c_element_type(own.dtype), "* restrict"),
                           buffers[buffer]);
   }

@@ -13,7 +13,8 @@ namespace cotan::detail::ir {
 ///
 /// It returns whether it failed, and `s` is its scratch memory. `buffers` has a name for each that
 /// is not local, and those of `parameters` are passed; the others are global. The kernel has been
-/// through simplify_scalars. The text calls functions of c99_functions.hpp.
+/// through simplify_scalars. The text calls functions of c99_functions.hpp. A joined output is
+/// volatile, so that each store to it stays in its place.
 Code print_c99(const Kernel& kernel, const std::string& name, const Words& buffers,
                const std::vector<int>& parameters);
 

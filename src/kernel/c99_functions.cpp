@@ -13,11 +13,13 @@ constexpr std::string_view kOpening = R"text(#include <math.h>
 #error "this code tests for NaN: compile it without -ffast-math and -ffinite-math-only"
 #endif
 
-/* Values of different types take turns in the workspace. */
+/* Values of different types take turns in the workspace. Long functions are slower if inlined. */
 #ifdef __GNUC__
 #define COTAN_MAY_ALIAS __attribute__((__may_alias__))
+#define COTAN_APART __attribute__((__noinline__))
 #else
 #define COTAN_MAY_ALIAS
+#define COTAN_APART
 #endif
 typedef unsigned char u8;
 typedef int32_t COTAN_MAY_ALIAS i32;

@@ -35,17 +35,28 @@ Kernel vectorize(const Kernel& kernel, int vector_bytes);
 /// Cuts loops at their calls to the library, so that one call serves many iterations.
 Kernel batch_calls(const Kernel& kernel);
 
-/// For code without vectors: each combining store becomes a load and a store, and sums lose their
-/// terms of zero wherever only the sign of a zero in an output could show it. With `may_fail`,
-/// products with zero go too, and the kernel fails at its end if one of them would have been NaN.
-/// The kernel's complex numbers are split.
-Kernel simplify_scalars(const Kernel& kernel, bool may_fail);
-
 /// Sets Node::prefetches, which no later pass would keep.
 void mark_prefetches(Kernel& kernel);
 
-/// All of the above but simplify_scalars, and those of packing.hpp. With `after`, a test sees the kernel that each
+/// All of the above, and those of packing.hpp. With `after`, a test sees the kernel that each
 /// pass leaves.
 Kernel optimize_for_cpu(Kernel kernel, int vector_bytes, void (*after)(const Kernel&) = nullptr);
+
+// ---- For code without vectors, once its complex numbers are split
+
+/// Reorders straight code so that few values are in use at once. Its checks may change places.
+void order_by_results(Kernel& kernel);
+
+/// Each combining store becomes a load and a store, and sums lose their terms of zero wherever only
+/// the sign of a zero in an output could show it.
+///
+/// With `may_fail`, products with zero go too, and constant factors are gathered
+/// (scaled_terms.hpp). The kernel then fails if such a product would be NaN, and in place of
+/// selecting a constant NaN.
+Kernel simplify_scalars(const Kernel& kernel, bool may_fail);
+
+/// Adds a last output, a joined sum that is finite only if all others are. It may also stand for
+/// the kernel's checks that a number is finite.
+Kernel watch_outputs(const Kernel& kernel);
 
 }  // namespace cotan::detail::ir

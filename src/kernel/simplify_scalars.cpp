@@ -2,8 +2,12 @@
 // the unrolled Jacobian of a small model they are much of the code. This pass finds the values
 // whose sign of zero nothing can observe, and drops the zeros among those.
 
+#include <algorithm>
+#include <cmath>
+
 #include "kernel/passes.hpp"
 #include "kernel/rewriter.hpp"
+#include "kernel/scaled_terms.hpp"
 
 namespace cotan::detail::ir {
 namespace {
@@ -46,11 +50,14 @@ std::vector<bool> find_signed(const Kernel& kernel) {
 class ScalarSimplifier final : public Rewriter {
  public:
   ScalarSimplifier(const Kernel& kernel, bool may_fail)
-      : Rewriter(kernel), is_signed_(find_signed(kernel)) {
-    if (!may_fail) return;
-    keeps_stores_ = false;
-    factors_ = builder_.local(DType::f64, 1);
-    builder_.store(factors_, builder_.integer(0), builder_.number(DType::f64, -0.0));
+      : Rewriter(kernel),
+        may_fail_(may_fail),
+        is_signed_(find_signed(kernel)),
+        is_in_chain_(kernel.nodes.size()),
+        uses_(kernel.nodes.size()) {
+    kernel.walk(kernel.body, [&](Id id) {
+      for (const Id operand : kernel[id].operands) ++uses_[operand];
+    });
   }
 
  private:
@@ -62,14 +69,33 @@ class ScalarSimplifier final : public Rewriter {
     } else if (is_loose && node.kind == Kind::fma) {
       const Values x = operands_of(node);
       const bool has_zero = is_zero(x[0]) || is_zero(x[1]) || is_zero(x[2]);
-      define(id, has_zero ? sum(product(x[0], x[1]), x[2]) : copy(node, x));
+      if (may_fail_ && !is_zero(x[0]) && !is_zero(x[1])) {
+        const int shared = uses_[node.operands[0]] > uses_[node.operands[1]] ? 0 : 1;
+        const Value term = terms_.product(x[shared], x[1 - shared]);
+        define(id, is_zero(x[2]) ? term : terms_.sum(x[2], term));
+        is_in_chain_[id] = true;
+      } else {
+        define(id, has_zero ? sum(product(x[0], x[1]), x[2]) : copy(node, x));
+      }
+    } else if (is_loose && continues_chain(node)) {
+      const Values x = operands_of(node);
+      const Value last = node.fn == MapFn::add ? x.back() : terms_.negated(x.back());
+      define(id, x.size() == 1 || is_zero(x[0]) ? last
+                 : is_zero(last)                ? x[0]
+                                                : terms_.sum(x[0], last));
+      is_in_chain_[id] = true;
     } else if (is_loose && node.kind == Kind::map) {
       define(id, map(node.fn, operands_of(node)));
     } else {
       copy(id);
     }
-    if (factors_ >= 0 && id == from_.body.back())
-      builder_.fail_if(~apply(MapFn::isfinite, builder_.load(factors_, builder_.integer(0))));
+  }
+
+  // The products of the chain rule are fmas. The model's own arithmetic keeps its rounding.
+  bool continues_chain(const Node& node) const {
+    return (node.is_map(MapFn::add) || node.is_map(MapFn::subtract) ||
+            node.is_map(MapFn::negate)) &&
+           std::ranges::any_of(node.operands, [&](Id operand) { return is_in_chain_[operand]; });
   }
 
   void combine(const Node& node, bool is_loose) {
@@ -85,15 +111,18 @@ class ScalarSimplifier final : public Rewriter {
 
   Value product(Value a, Value b) {
     if (is_zero(a)) std::swap(a, b);
-    if (factors_ < 0 || !is_zero(b) || a.real()) return a * b;
-    const Value first = builder_.integer(0);
-    builder_.store(factors_, first,
-                   builder_.load(factors_, first) + builder_.convert(a, DType::f64));
+    if (!may_fail_ || !is_zero(b) || a.real()) return a * b;
+    builder_.fail_if(~apply(MapFn::isfinite, a));
     return b;
   }
 
   Value map(MapFn fn, const Values& x) {
     if (fn == MapFn::add) return sum(x[0], x[1]);
+    // A NaN that marks a rare case need not travel to the end.
+    if (fn == MapFn::where && may_fail_ && std::isnan(x[1].real().value_or(0))) {
+      builder_.fail_if(~apply(MapFn::isfinite, select(x[0], x[1], x[1].like(0))));
+      return x[2];
+    }
     if (fn == MapFn::multiply) return product(x[0], x[1]);
     if (fn == MapFn::subtract && (is_zero(x[0]) || is_zero(x[1]))) return sum(x[0], -x[1]);
     const Value y = builder_.map(fn, x);
@@ -103,8 +132,10 @@ class ScalarSimplifier final : public Rewriter {
     return is_zero(part(2)) ? part(0) * part(1) : y;
   }
 
-  std::vector<bool> is_signed_;  // by node
-  int factors_ = -1;             // a local with the sum of all that was multiplied by zero
+  bool may_fail_;
+  std::vector<bool> is_signed_, is_in_chain_;  // by node
+  std::vector<int> uses_;                      // by node
+  ScaledTerms terms_;
 };
 
 }  // namespace

@@ -57,8 +57,7 @@ struct Factors {
     constexpr int64_t kShortest = 4, kLongest = 96, kLargestBatch = 15;
     constexpr double kFewestTerms = 400, kMostTerms = 70'000;
     const auto [shortest, longest] = std::minmax({rows.extent(), columns.extent(), inner.extent()});
-    if (Standalone::unrolls(static_cast<int64_t>(std::min(terms(), kMostTerms)), longest))
-      return false;
+    if (Standalone::unrolls(terms(), longest)) return false;
     return result.device == Device::cpu() && is_inexact(result.dtype) &&
            !is_complex(result.dtype) && shortest >= kShortest && longest <= kLongest &&
            batch.extent() <= kLargestBatch && terms() >= kFewestTerms && terms() <= kMostTerms;

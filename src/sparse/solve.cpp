@@ -7,8 +7,10 @@
 
 #include "sparse/solve.hpp"
 #include "core/quota.hpp"
+#include "cotan/indexing.hpp"
 #include "cotan/linalg.hpp"
 #include "ir/emitter.hpp"
+#include "ir/standalone.hpp"
 #include "ops/host_only.hpp"
 #include "ops/linalg/support.hpp"
 #include "sparse/factors.hpp"
@@ -23,7 +25,7 @@ constexpr const char *kSolve = "sparse::solve", *kLogdet = "sparse::logdet";
 constexpr DTypeSet kMachineNumbers{DType::f32, DType::f64, DType::c64, DType::c128};
 // A batch keeps its factors up to this share of memory.
 constexpr double kShareOfMemory = 1.0 / 8;
-constexpr int64_t kMostMultiprecisionRows = 128;
+constexpr int64_t kMostMultiprecisionRows = 128, kMostExportedRows = 256;
 
 // The bits of a solve's mode.
 constexpr int64_t kOfAdjoint = 1, kGivesNan = 2;
@@ -43,6 +45,18 @@ class OfMatrix final : public AttrObject {
 
 SparseState& state_in(const Attrs& attrs) { return *attrs.object_as<OfMatrix>().state; }
 
+Tensor matrix_of(In values, const Attrs& attrs) {
+  return make_matrix(state_in(attrs).pattern, values).to_dense();
+}
+
+Tensor dense_cholesky(In a) {
+  const Tensor scale = sqrt(abs(diagonal(a)));
+  const Tensor is_skew =
+      abs(a - adjoint(a)) > as_row(scale) * as_column(scale) * std::sqrt(epsilon(a.dtype()));
+  return linalg::cholesky(
+      checked(a, is_skew, Failure::Kind::numeric, "the matrix is not Hermitian"));
+}
+
 // The operands are values [..., entries], and others with the same leading axes.
 class FactorisingOp : public Op {
  public:
@@ -53,6 +67,7 @@ class FactorisingOp : public Op {
             .checks_values = true}) {}
 
   TensorList evaluate(Inputs x, const Attrs& attrs) const override {
+    if (!is_plain(x[0])) return just(of_dense(matrix_of(x[0], attrs), x.subspan(1), attrs));
     const Spec result = infer(x, attrs)[0];
     const int batch_rank = rank(x[0]) - 1;
     const int64_t count = element_count(Shape(dims(x[0]).begin(), dims(x[0]).end() - 1));
@@ -70,13 +85,21 @@ class FactorisingOp : public Op {
     });
     return just(reshape(count == 1 ? results[0] : stack(results), result.shape));
   }
+  // Standalone code has no sparse factors, so it takes dense ones for a small matrix.
+  OpTraits traits(const Attrs& attrs) const override {
+    const bool is_dense = is_standalone() && state_in(attrs).pattern->height() <= kMostExportedRows;
+    return {is_dense ? OpTraits::Kind::composite : OpTraits::Kind::opaque};
+  }
   OpGrid grid(const OpSignature& /*op*/) const override {
-    return OpGrid::library("it uses a sparse factorisation");
+    return OpGrid::library(is_standalone() ? "its matrix is too large for dense factors"
+                                           : "it uses a sparse factorisation");
   }
 
  protected:
   ~FactorisingOp() = default;
   virtual Tensor of_one(const SparseFactors& factors, Inputs others, const Attrs& attrs) const = 0;
+  /// The same in tensor ops, on a batch of dense matrices.
+  virtual Tensor of_dense(In a, Inputs others, const Attrs& attrs) const = 0;
 
  private:
   // The factors are null where a singular matrix gives NaN.
@@ -153,6 +176,12 @@ class SparseSolve final : public FactorisingOp {
   Tensor of_one(const SparseFactors& factors, Inputs others, const Attrs& attrs) const override {
     return factors.solve(others[0], (attrs.mode & kOfAdjoint) != 0);
   }
+  Tensor of_dense(In given, Inputs others, const Attrs& attrs) const override {
+    const Tensor a = (attrs.mode & kOfAdjoint) != 0 ? adjoint(given) : given;
+    if ((attrs.mode & kGivesNan) == 0) return linalg::solve(a, others[0]);
+    const Tensor x = solve_factored(a, factor_lu(a), others[0]);
+    return where(all(isfinite(x), -2, {.keepdims = true}), x, NAN);
+  }
 };
 constinit const SparseSolve solve_op("sparse_solve", Primitive::lu);
 
@@ -182,6 +211,22 @@ class SelectedInverse final : public FactorisingOp {
   Tensor of_one(const SparseFactors& factors, Inputs others,
                 const Attrs& /*attrs*/) const override {
     return factors.selected_inverse(others);
+  }
+  // Entry s of z is the derivative of the inverse along the directions whose bits are set in s.
+  Tensor of_dense(In a, Inputs others, const Attrs& attrs) const override {
+    const Tensor half = divide_left(dense_cholesky(a), Triangle::lower, identity_like(a));
+    Tensors z{matmul(adjoint(half), half)};
+    for (std::size_t set = 1; set >> others.size() == 0; ++set) {
+      Tensor total;
+      for (std::size_t k = 0; k < others.size(); ++k) {
+        if ((set >> k & 1U) != 0)
+          accumulate(total, matmul(hermitian_part(matrix_of(others[k], attrs)), z[set ^ 1U << k]));
+      }
+      z.push_back(-matmul(z[0], total));
+    }
+    const Pattern& pattern = *state_in(attrs).pattern;
+    return take(reshape(z.back(), joined(batch_of(a), {pattern.height() * pattern.width()})),
+                pattern.rows_on(a.device()) * pattern.width() + pattern.columns_on(a.device()), -1);
   }
   // Moving the values adds a direction; the op is linear in each of the others.
   Tensor by_operand(const Site& site, int operand, In d) const {
@@ -213,6 +258,9 @@ class SparseLogdet final : public FactorisingOp {
     Tensor result = allocate_on_host({}, DType::f64);
     *data_of<double>(result) = factors.log_determinant();
     return result;
+  }
+  Tensor of_dense(In a, Inputs /*others*/, const Attrs& /*attrs*/) const override {
+    return 2 * sum(log(real(diagonal(dense_cholesky(a)))), -1);
   }
 };
 constinit const SparseLogdet logdet_op("sparse_logdet", Primitive::cholesky);

@@ -30,7 +30,12 @@ TEST(ExportedFiles, RefuseWhatCCannotHold) {
   const auto in_loop = [](In a) {
     return scan([](In y, In) { return std::pair{linalg::logm(y), y}; }, a, ones({2})).first;
   };
-  EXPECT_REFUSED(UnsupportedError, export_c("f", in_loop, eye(2)), "schur");
+  EXPECT_REFUSED(UnsupportedError, export_c("f", in_loop, eye(2)), "logm");
+  const auto large = [](In b) { return sparse::solve(sparse::eye(300), b); };
+  EXPECT_REFUSED(UnsupportedError, export_c("f", large, ones({300})), "sparse_solve", "too large");
+  const auto legacy = define_op("legacy", {.primal = [](const Tensors& x) { return x; },
+                                           .result_like = [](const Tensors& x) { return x; }});
+  EXPECT_REFUSED(UnsupportedError, export_c("f", legacy, Tensors{ones({1})}), "legacy");
   const auto captures = [](In p) {
     static_cast<void>(export_c("f", [&](In x) { return p * x; }, ones({})));
     return p;

@@ -81,7 +81,7 @@ TEST(Export, TakesLargeTensors) {
       "lines",
       [](In x) {
         const Tensor beside = x(Slice(1));
-        return linalg::solve_tridiagonal(beside, 5 + x, beside, sort(x)) + real(fft::fft(x)) +
+        return linalg::solve_tridiagonal(beside, 5 + x, beside, sort(x, 0)) + real(fft::fft(x)) +
                convolve(x, x)(Slice(0, 606));
       },
       points({606}));

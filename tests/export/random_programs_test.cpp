@@ -13,6 +13,8 @@ void compare(std::uint64_t first, std::uint64_t count, bool large, const std::st
   if (const char* wanted = std::getenv("COTAN_RANDOM_SEED")) first = std::stoull(wanted);
   if (const char* wanted = std::getenv("COTAN_RANDOM_PROGRAMS")) count = std::stoull(wanted);
   testing::Comparison both;
+  both.least_scale =
+      1;  // as for compiled programs: a small result may be a difference of large ones
   for (std::uint64_t seed = first; seed < first + count; ++seed) {
     const DType dtype = seed % 4 == 3 ? DType::f32 : DType::f64;
     const auto arguments = [&](bool awkward) {

@@ -41,6 +41,7 @@ class Comparison {
   }
 
   CProgram program;
+  double least_scale = 0;
 
  private:
   struct Wanted {
@@ -50,12 +51,12 @@ class Comparison {
     bool fails = false;
   };
 
-  /// The same NaNs and infinities, and the rest within `tolerance` of the largest finite entry.
-  static ::testing::AssertionResult agrees(const Tensor& got, const Tensor& want,
-                                           double tolerance) {
+  /// The same NaNs and infinities, and the rest within `tolerance` of the largest finite entry,
+  /// or of `least_scale` if that is more.
+  ::testing::AssertionResult agrees(const Tensor& got, const Tensor& want, double tolerance) const {
     if (want.size() == 0 || all(got == want)) return ::testing::AssertionSuccess();
     if (is_inexact(want.dtype())) {
-      const Tensor scale = max(where(isfinite(want), abs(want), 0.0));
+      const Tensor scale = maximum(max(where(isfinite(want), abs(want), 0.0)), least_scale);
       if (all((got == want) | (isnan(got) & isnan(want)) | (abs(got - want) <= tolerance * scale)))
         return ::testing::AssertionSuccess();
     }

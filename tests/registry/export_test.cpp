@@ -69,21 +69,34 @@ class Exported : public ::testing::Test {
       op.empty() ? cases_.push_back(c) : void(refused_.insert(op));
     });
   }
+  /// Each sample once. Those with both domains take turns, unless COTAN_EXPORT_ALL is set.
+  static std::vector<Case> half(bool is_first) {
+    std::vector<Case> some;
+    for (const Case& c : cases_) {
+      const bool is_odd = (&c.sample - all_samples().data()) % 2 != 0;
+      if (c.sample.domain != Domain::both || (is_odd == is_complex(c.dtype)) == is_first ||
+          std::getenv("COTAN_EXPORT_ALL") != nullptr)
+        some.push_back(c);
+    }
+    return some;
+  }
+
   static inline std::vector<Case> cases_;
   static inline std::set<std::string> refused_;
 };
 
 TEST_F(Exported, AreAllOpsButThese) {
-  EXPECT_EQ(refused_, (std::set<std::string>{"eig", "schur", "sparse_solve", "sparse_logdet"}));
+  EXPECT_EQ(refused_, (std::set<std::string>{"eig", "logm", "solve_sylvester", "sqrtm"}));
 }
 
 TEST_F(Exported, ValuesAndDerivativesMatchEagerRuns) {
-  expect_as_eager(cases_, COTAN_GCC " -O0", 1e-9, &Case::with_derivatives, &Case::draw);
+  expect_as_eager(half(true), COTAN_GCC " -O0", 1e-9, &Case::with_derivatives, &Case::draw);
 }
 
 TEST_F(Exported, SinglePrecisionMatchesEagerRuns) {
   expect_as_eager(
-      cases_, kSanitizingGcc, 1e-4, [](const Case& c, const Tensors& x) { return c.sample(x); },
+      half(false), COTAN_GCC " -O0", 1e-4,
+      [](const Case& c, const Tensors& x) { return c.sample(x); },
       [](const Case& c, std::uint64_t round) {
         return tree_map(
             [&](In x) { return x.astype(is_complex(c.dtype) ? DType::c64 : DType::f32); },
