@@ -1,6 +1,6 @@
 # A user's project: the demo, and a program for each other library. WAY says how it gets cotan.
 cmake_minimum_required(VERSION 3.25)
-project(consumer CXX)
+project(consumer C CXX)
 include(CTest)
 
 function(note_settings result)
@@ -45,6 +45,10 @@ target_link_libraries(uses_cotan PRIVATE cotan::cotan)
 
 add_executable(uses_gradcheck uses_gradcheck.cpp)
 target_link_libraries(uses_gradcheck PRIVATE cotan::gradcheck)
+
+cotan_export_c(exported FUNCTIONS slope SOURCES exports.cpp)
+add_executable(uses_export uses_export.c)
+target_link_libraries(uses_export PRIVATE exported)
 
 if(TARGET cotan::mpi)
   add_executable(uses_mpi uses_mpi.cpp)
