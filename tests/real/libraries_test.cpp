@@ -33,6 +33,26 @@ TEST(RealInEigen, DifferentiatesDecompositions) {
   }
 }
 
+TEST(RealInEigen, QrKeepsTheDerivativesOfEntriesThatAreZero) {
+  static constexpr int n = 3;
+  const auto ours = on_reals([](Reals x) {
+    const Matrix a = Eigen::Map<const Matrix>(x.data(), n, n);
+    const Vector b = Vector::LinSpaced(n, 1, n);
+    return Vector(a.householderQr().solve(b) + 2 * a.colPivHouseholderQr().solve(b));
+  });
+  const auto theirs = [](In x) {
+    return 3 * linalg::solve(transpose(reshape(x, {n, n})), linspace(1, n, n));
+  };
+  const auto compiled = compile(jacrev(ours));
+  for (const Tensor& a : {eye(n), eye(n) * 3 + tril(noise(1, {n, n})), noise(2, {n, n})}) {
+    const Tensor x = reshape(a, {-1});
+    EXPECT_CLOSE(ours(x), theirs(x));
+    EXPECT_CLOSE(jacrev(ours)(x), jacrev(theirs)(x));
+    EXPECT_CLOSE(jacfwd(jacrev(ours))(x), jacfwd(jacrev(theirs))(x));
+    EXPECT_CLOSE(compiled(x), jacrev(theirs)(x));
+  }
+}
+
 template <class Number>
 Real decayed(Reals x) {
   namespace ode = boost::numeric::odeint;

@@ -45,6 +45,14 @@ COTAN_MIXED_OPERATOR(/)
 
 }  // namespace cotan::detail::cmath
 
+namespace cotan::detail {
+
+/// Whether the last thing recorded found a Real to be at most the least normal double, and `head`
+/// has a square above that.
+[[gnu::visibility("default")]] bool needs_reflection(Real head);
+
+}  // namespace cotan::detail
+
 namespace Eigen {
 
 template <class T>
@@ -104,6 +112,20 @@ inline bool not_equal_strict(const cotan::Real& x, const cotan::Real& y) {
 }
 }  // namespace numext
 #endif
+
+// Eigen's QR makes no Householder reflection if the entries below the diagonal are zero, and would
+// lose their derivatives. It first tests their squared norm, and then whether the diagonal entry is
+// real. That second test is the only hook: by failing it, Eigen reflects as at all nearby points.
+namespace internal {
+template <class Scalar>
+struct imag_impl;
+template <>
+struct imag_impl<cotan::Real> {
+  static cotan::Real run(const cotan::Real& x) {
+    return cotan::detail::needs_reflection(x) ? 1 : 0;
+  }
+};
+}  // namespace internal
 
 }  // namespace Eigen
 

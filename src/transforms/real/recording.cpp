@@ -214,6 +214,15 @@ COTAN_EXPORT bool operator<(Real a, Real b) { return guard(Fn::less, a, b, v(a) 
 COTAN_EXPORT bool operator<=(Real a, Real b) { return guard(Fn::less_equal, a, b, v(a) <= v(b)); }
 COTAN_EXPORT bool operator==(Real a, Real b) { return guard(Fn::equal, a, b, v(a) == v(b)); }
 
+bool detail::needs_reflection(Real head) {
+  constexpr double kLeast = std::numeric_limits<double>::min();
+  if (current == nullptr || current->recorded.nodes.empty()) return false;
+  const auto& nodes = current->recorded.nodes;
+  const auto last = nodes.back();
+  return last.fn() == Fn::less_equal && last.value == 1 && nodes[last.b()].fn() == Fn::constant &&
+         nodes[last.b()].value == kLeast && kLeast < head * head;
+}
+
 // Whatever follows may depend on the number, so the path holds only where it is the same.
 double Real::value() const {
   if (current != nullptr && (place_ ^ current->tag) <= kIndexMask) {
