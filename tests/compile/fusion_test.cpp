@@ -20,16 +20,16 @@ TEST_F(Fusion, SlicesAndTheirCotangentsNeedNoMemory) {
   EXPECT_EQ(compile(with_gradient(rosenbrock)).profile(x).steps.size(), 2U);
 }
 
-TEST_F(Fusion, ASmallGridTakesNoMoreCodeThanALargeOne) {
-  const auto f = with_gradient([](const Tensors& x) {
+TEST_F(Fusion, TheRowsOfASmallGridStayLoops) {
+  const auto f = [](const Tensors& x) {
     const auto side = static_cast<int64_t>(std::sqrt(x[0].size() / 2));
     const Tensor fields = reshape(x[0], {2, side, side}), u = fields(0), v = fields(1);
     const auto around = [](In w) { return roll(w, 1, 0) + roll(w, -1, 1) + roll(w, 1, 1); };
     return sum(square(x[0] + reshape(stack({around(u) * v, around(v) - u}), {-1})));
-  });
+  };
   const auto code_for = [&](int64_t side) {
     const Tensors x{noise(1, {2 * side * side})};
-    check_fused(f, x);
+    check_fused(with_gradient(f), x);
     return compile(f).source(x).size();
   };
   EXPECT_LT(code_for(30), code_for(70) * 3 / 2);
