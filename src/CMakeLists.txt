@@ -1,5 +1,7 @@
 find_package(Eigen3 3.4 REQUIRED NO_MODULE)
 find_package(Boost 1.74 REQUIRED)
+find_path(COTAN_CSV_HEADERS csv.h REQUIRED)
+find_path(COTAN_FAST_FLOAT_HEADERS fast_float/fast_float.h REQUIRED)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/src/(constrained|distributed)/[^/]+$")
@@ -10,6 +12,7 @@ cotan_library(cotan cotan -O2)
 cotan_use_gpu_headers(${gpu_sources})
 target_include_directories(cotan
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+target_include_directories(cotan SYSTEM PRIVATE ${COTAN_CSV_HEADERS} ${COTAN_FAST_FLOAT_HEADERS})
 cotan_precompile(cotan)
 # Without contraction, a result does not depend on which instruction set computed it.
 target_compile_options(cotan PRIVATE -fno-semantic-interposition -fno-math-errno -ffp-contract=off)

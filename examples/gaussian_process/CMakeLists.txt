@@ -1,5 +1,5 @@
 # A library of its own, so that the tests can link it.
-add_library(gaussian_process_model STATIC model.cpp periods.cpp plot.cpp series.cpp)
+add_library(gaussian_process_model STATIC calendar.cpp columns.cpp model.cpp periods.cpp plot.cpp series.cpp)
 cotan_configure(gaussian_process_model)
 target_include_directories(gaussian_process_model PUBLIC ${CMAKE_CURRENT_SOURCE_DIR}/..)
 target_compile_definitions(gaussian_process_model

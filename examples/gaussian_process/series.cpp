@@ -42,17 +42,9 @@ Series tidied(const Series& data) {
           data.repeats + std::ssize(t) - std::ssize(rows)};
 }
 
-Series load_series(const std::filesystem::path& path) {
+Series series_of(const ct::Tensor& t, const ct::Tensor& y, const std::filesystem::path& path) {
   const std::string file = '\'' + path.string() + '\'';
-  ct::Tensor table = ct::load_npy(path);
-  if (table.ndim() != 2 || (table.shape(0) != 2 && table.shape(1) != 2)) {
-    throw ct::ShapeError(file + " has shape " + ct::to_string(table.shape()) +
-                         ", but needs two columns, as from np.column_stack([t, y])");
-  }
-  if (ct::is_complex(table.dtype())) throw ct::DTypeError(file + " is complex, but must be real");
-  if (table.shape(1) != 2) table = ct::transpose(table);
-  table = table.astype(ct::DType::f64);
-
+  const ct::Tensor table = ct::stack({t, y}, 1).astype(ct::DType::f64);
   const ct::Tensor rows = table(ct::all(ct::isfinite(table), 1));
   const std::int64_t count = rows.shape(0);
   if (count < kFewestRows || count > kMostRows) {
@@ -68,6 +60,18 @@ Series load_series(const std::filesystem::path& path) {
   if (data.t.size() < kFewestRows)
     throw ct::ShapeError(file + " has only " + std::to_string(data.t.size()) + " different rows");
   return data;
+}
+
+Series load_series(const std::filesystem::path& path) {
+  const std::string file = '\'' + path.string() + '\'';
+  ct::Tensor table = ct::load_npy(path);
+  if (table.ndim() != 2 || (table.shape(0) != 2 && table.shape(1) != 2)) {
+    throw ct::ShapeError(file + " has shape " + ct::to_string(table.shape()) +
+                         ", but needs two columns, as from np.column_stack([t, y])");
+  }
+  if (ct::is_complex(table.dtype())) throw ct::DTypeError(file + " is complex, but must be real");
+  if (table.shape(1) == 2) table = ct::transpose(table);
+  return series_of(table(0), table(1), path);
 }
 
 }  // namespace gp

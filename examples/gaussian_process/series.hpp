@@ -1,13 +1,12 @@
-// Reading a time series from a .npy file.
+// Reading a time series from a CSV or .npy file.
 #pragma once
 
 #include <filesystem>
 
 #include "cotan/tensor.hpp"
+#include "gaussian_process/columns.hpp"
 
 namespace gp {
-
-namespace ct = cotan;
 
 /// Times that differ by less than this fraction of the record differ only by rounding.
 inline constexpr double kSameTime = 1e-10;
@@ -24,7 +23,10 @@ struct Series {
 /// is no noise. Different values at one time all stay.
 Series tidied(const Series& data);
 
-/// From N x 2 or 2 x N numbers. Throws a ct::Error that says why, if they cannot be fitted.
+/// Throws a ct::Error that says why, if these columns of that file cannot be fitted.
+Series series_of(const ct::Tensor& t, const ct::Tensor& y, const std::filesystem::path& path);
+
+/// From a .npy file of N x 2 or 2 x N numbers, with the same errors.
 Series load_series(const std::filesystem::path& path);
 
 }  // namespace gp

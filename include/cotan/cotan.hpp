@@ -37,6 +37,7 @@
 #include "cotan/stats.hpp"
 #include "cotan/structure.hpp"
 #include "cotan/svd_driver.hpp"
+#include "cotan/table.hpp"
 #include "cotan/tape.hpp"
 #include "cotan/tensor.hpp"
 #include "cotan/tree.hpp"

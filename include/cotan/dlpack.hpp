@@ -1,9 +1,10 @@
 // Tensors to and from NumPy, PyTorch, JAX and others without a copy, by DLPack's DLManagedTensor.
-// It needs only DLPack's header, version 0.6 or later.
+// It needs only DLPack's header, version 0.6 or later; 1.x adds the versioned, read-only tensors.
 #pragma once
 
 #include <dlpack/dlpack.h>
 
+#include <concepts>
 #include <string>
 
 #include "cotan/detail/foreign_memory.hpp"
@@ -46,50 +47,86 @@ inline Device device_from_dlpack(DLDevice device) {
   }
 }
 
-}  // namespace detail
-
-/// Shares x's memory until the receiver calls the deleter. The receiver must not write to it.
-/// Strides are never negative, so a flipped view is copied. On a GPU it waits for x's values.
-[[nodiscard]] inline DLManagedTensor* to_dlpack(const Tensor& x) {
+/// Managed is either kind of managed tensor.
+template <class Managed>
+Managed* export_dlpack(const Tensor& x) {
   if (x.dtype() > DType::c128)
     throw DTypeError("to_dlpack: DLPack has no type for mp or cmp; convert it with astype");
   struct Export {
-    detail::Loan loan;
-    DLManagedTensor managed = {};
+    Loan loan;
+    Managed managed = {};
   };
-  auto* both = new Export{detail::lend_memory("to_dlpack", x, true)};
+  auto* both = new Export{lend_memory("to_dlpack", x, true)};
   auto& [loan, managed] = *both;
-  managed.dl_tensor = {
-      const_cast<void*>(loan.data),
-      {detail::kDlpackDevices[static_cast<int>(loan.device.kind())], loan.device.index()},
-      static_cast<int>(loan.shape.size()),
-      detail::kDlpackTypes[static_cast<int>(loan.dtype)],
-      loan.shape.data(),
-      loan.strides.data(),
-      0};
+  managed.dl_tensor = {const_cast<void*>(loan.data),
+                       {kDlpackDevices[static_cast<int>(loan.device.kind())], loan.device.index()},
+                       static_cast<int>(loan.shape.size()),
+                       kDlpackTypes[static_cast<int>(loan.dtype)],
+                       loan.shape.data(),
+                       loan.strides.data(),
+                       0};
   managed.manager_ctx = both;
-  managed.deleter = [](DLManagedTensor* self) { delete static_cast<Export*>(self->manager_ctx); };
+  managed.deleter = [](Managed* self) {
+    const auto* ended = static_cast<Export*>(self->manager_ctx);
+    wait_for_borrower(ended->loan);
+    delete ended;
+  };
   return &managed;
+}
+
+template <class Managed>
+Tensor import_dlpack(Managed* managed) {
+  if (managed == nullptr) throw Error("from_dlpack: the pointer is null");
+  const DLTensor& from = managed->dl_tensor;
+  if (from.ndim < 0 || (from.ndim > 0 && from.shape == nullptr))
+    throw ShapeError("from_dlpack: the tensor has a negative ndim, or no shape");
+  return borrow_memory(
+      "from_dlpack",
+      {from.data == nullptr ? nullptr : static_cast<const char*>(from.data) + from.byte_offset,
+       Shape(from.shape, from.shape + from.ndim),
+       from.strides == nullptr ? Shape() : Shape(from.strides, from.strides + from.ndim),
+       dtype_from_dlpack(from.dtype), device_from_dlpack(from.device)},
+      managed, [](void* owner) {
+        auto* self = static_cast<Managed*>(owner);
+        if (self->deleter != nullptr) self->deleter(self);
+      });
+}
+
+}  // namespace detail
+
+/// Shares x's memory until the receiver calls the deleter. The receiver must not write to it.
+/// Strides are never negative, so a flipped view is copied. On a GPU it waits for x's values, and
+/// the deleter waits for every stream of the device, so the receiver's work may still be queued.
+[[nodiscard]] inline DLManagedTensor* to_dlpack(const Tensor& x) {
+  return detail::export_dlpack<DLManagedTensor>(x);
 }
 
 /// Takes the tensor over, and calls its deleter once nothing refers to its memory. Its values must
 /// be complete, and must not change until then. After an error it is still the caller's.
 /// One on a GPU is copied there.
-inline Tensor from_dlpack(DLManagedTensor* managed) {
-  if (managed == nullptr) throw Error("from_dlpack: the pointer is null");
-  const DLTensor& from = managed->dl_tensor;
-  if (from.ndim < 0 || (from.ndim > 0 && from.shape == nullptr))
-    throw ShapeError("from_dlpack: the tensor has a negative ndim, or no shape");
-  return detail::borrow_memory(
-      "from_dlpack",
-      {from.data == nullptr ? nullptr : static_cast<const char*>(from.data) + from.byte_offset,
-       Shape(from.shape, from.shape + from.ndim),
-       from.strides == nullptr ? Shape() : Shape(from.strides, from.strides + from.ndim),
-       detail::dtype_from_dlpack(from.dtype), detail::device_from_dlpack(from.device)},
-      managed, [](void* owner) {
-        auto* self = static_cast<DLManagedTensor*>(owner);
-        if (self->deleter != nullptr) self->deleter(self);
-      });
+inline Tensor from_dlpack(DLManagedTensor* managed) { return detail::import_dlpack(managed); }
+
+#if defined(DLPACK_MAJOR_VERSION) && DLPACK_MAJOR_VERSION == 1
+
+/// As to_dlpack, but with the header's version and the flag that marks the memory as read-only.
+[[nodiscard]] inline DLManagedTensorVersioned* to_dlpack_versioned(const Tensor& x) {
+  auto* managed = detail::export_dlpack<DLManagedTensorVersioned>(x);
+  managed->version = {DLPACK_MAJOR_VERSION, DLPACK_MINOR_VERSION};
+  managed->flags = DLPACK_FLAG_BITMASK_READ_ONLY;
+  return managed;
 }
+
+/// Takes any 1.x tensor, read-only or not. Another major version is an UnsupportedError.
+/// It is a template only so that a null pointer still picks the other overload.
+template <std::same_as<DLManagedTensorVersioned> Versioned>
+Tensor from_dlpack(Versioned* managed) {
+  if (managed != nullptr && managed->version.major != DLPACK_MAJOR_VERSION) {
+    throw UnsupportedError("from_dlpack: the tensor is of DLPack " +
+                           std::to_string(managed->version.major) + ".x; ask its producer for 1.x");
+  }
+  return detail::import_dlpack(managed);
+}
+
+#endif
 
 }  // namespace cotan

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "ad/level.hpp"
+#include "devices/gpu/backend.hpp"
+#include "devices/gpu/devices.hpp"
 #include "ops/conversion.hpp"
 #include "ops/support.hpp"
 
@@ -58,6 +60,18 @@ Loan lend_memory(const char* caller, const Tensor& x, bool forward_strides) {
   wait_for(n.device);
   return {{n.data, n.shape, n.dense ? row_major_strides(n.shape) : n.strides, n.dtype, n.device},
           plain};
+}
+
+void wait_for_borrower(const Loan& loan) noexcept {
+  if (loan.device == Device::cpu()) return;
+  // The pool hands a block out again at once, which is safe only for work on our own stream.
+  try {
+    gpu::Gpu& gpu = gpu::find_gpu(loan.device)->gpu();
+    const gpu::Gpu::Session session(gpu);
+    gpu.driver().synchronize_device();
+  } catch (const std::exception&) {
+    return;  // A device that has failed or shut down runs nothing more, and a deleter cannot throw.
+  }
 }
 
 Tensor filled_by(const Shape& shape, DType dtype, FunctionRef<void(void*)> fill) {

@@ -96,5 +96,36 @@ TEST(Dlpack, EveryDTypeAndLayoutComesBack) {
   EXPECT_REFUSED(TraceError, grad([](In x) { return from_dlpack(to_dlpack(x)); })(1.0), "cut");
 }
 
+#if DLPACK_MAJOR_VERSION == 1
+
+TEST(Dlpack, AVersionedExportIsReadOnlyAndSharesMemory) {
+  const Tensor x = counting({20, 3});
+  DLManagedTensorVersioned* managed = to_dlpack_versioned(x);
+  EXPECT_EQ(managed->version.major, 1U);
+  EXPECT_EQ(managed->flags, DLPACK_FLAG_BITMASK_READ_ONLY);
+  EXPECT_EQ(Shape(managed->dl_tensor.strides, managed->dl_tensor.strides + 2), (Shape{3, 1}));
+  const Tensor back = from_dlpack(managed);
+  EXPECT_EQ(back.span<double>().data(), x.span<double>().data());
+  EXPECT_CLOSE(from_dlpack(to_dlpack_versioned(flip(x, 0))), flip(x, 0), 0);
+}
+
+TEST(Dlpack, AVersionedImportTakesAnyMinorVersionButNoOtherMajor) {
+  Producer producer;
+  DLManagedTensorVersioned managed{
+      {2, 0},
+      &producer,
+      [](DLManagedTensorVersioned* self) { ++static_cast<Producer*>(self->manager_ctx)->deleted; },
+      DLPACK_FLAG_BITMASK_READ_ONLY,
+      producer.managed.dl_tensor};
+  EXPECT_REFUSED(UnsupportedError, from_dlpack(&managed), "DLPack 2.x");
+  EXPECT_EQ(producer.deleted, 0);
+  managed.version = {1, 99};
+  EXPECT_CLOSE(from_dlpack(&managed), counting({2, 3}), 0);
+  EXPECT_EQ(producer.deleted, 1);
+  EXPECT_REFUSED(Error, from_dlpack(static_cast<DLManagedTensorVersioned*>(nullptr)), "null");
+}
+
+#endif
+
 }  // namespace
 }  // namespace cotan::testing

@@ -1,6 +1,7 @@
 // A GPU's tensors in checkpoints, and through DLPack.
 
 #include "cotan/dlpack.hpp"
+#include "gpu/emulator/emulator.hpp"
 #include "gpu/support.hpp"
 #include "scratch_folder.hpp"
 
@@ -28,6 +29,29 @@ TEST(GpuExchange, DlpackKeepsTheDevice) {
               test_device().kind() == Device::Kind::cuda ? kDLCUDA : kDLROCM);
     EXPECT_MATCHES(from_dlpack(managed), view);
   }
+}
+
+/// The receiver queues a read of the memory, and calls the deleter at once.
+template <class Managed>
+void expect_deleter_waits(Managed* managed) {
+  detail::gpu::Gpu& gpu = gpu_backend().gpu();
+  std::vector<double> read(1000);
+  emulator::download_on_other_stream(gpu.driver(), managed->dl_tensor.data, read.data(), 8000);
+  managed->deleter(managed);
+  const Tensor next = on_gpu(ones({1000}));  // takes the freed block
+  const detail::gpu::Gpu::Session session(gpu);
+  gpu.driver().synchronize_device();
+  EXPECT_EQ(read, counting({1000}).to_vector());
+}
+
+TEST(GpuExchange, DlpackDeleterWaitsForTheReceiversStream) {
+  if (!is_emulated()) GTEST_SKIP() << "only the emulator has a second stream";
+  DLManagedTensor* managed = to_dlpack(on_gpu(counting({1000})));
+  expect_deleter_waits(managed);
+#if DLPACK_MAJOR_VERSION == 1
+  DLManagedTensorVersioned* versioned = to_dlpack_versioned(on_gpu(counting({1000})));
+  expect_deleter_waits(versioned);
+#endif
 }
 
 }  // namespace

@@ -28,6 +28,8 @@ struct Loan : StridedMemory {
 };
 /// With `forward_strides`, a view that runs backwards is copied.
 Loan lend_memory(const char* caller, const Tensor& x, bool forward_strides = false);
+/// Before a loan ends: waits for the work that the borrower has queued on a GPU, on any stream.
+void wait_for_borrower(const Loan& loan) noexcept;
 
 /// A tensor on the current device, from row-major entries that `fill` writes on the host.
 Tensor filled_by(const Shape& shape, DType dtype, FunctionRef<void(void* entries)> fill);

@@ -21,6 +21,7 @@ struct Api {
   COTAN_IMPORT(library, cuDevicePrimaryCtxRetain);
   COTAN_IMPORT(library, cuCtxPushCurrent);
   COTAN_IMPORT(library, cuCtxPopCurrent);
+  COTAN_IMPORT(library, cuCtxSynchronize);
   COTAN_IMPORT(library, cuStreamCreate);
   COTAN_IMPORT(library, cuStreamSynchronize);
   COTAN_IMPORT(library, cuMemAlloc);
@@ -132,6 +133,7 @@ class CudaDriver final : public Driver {
     CALL(cuMemcpyDtoDAsync, address_of(to), address_of(from), bytes, stream_);
   }
   void synchronize() override { CALL(cuStreamSynchronize, stream_); }
+  void synchronize_device() override { api_.check("cuCtxSynchronize", api_.cuCtxSynchronize()); }
 
   // The prelude's own shared memory comes on top of Limits::shared_bytes, so each kernel opts in to
   // all that the device has.

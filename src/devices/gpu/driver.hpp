@@ -80,6 +80,8 @@ class Driver {
   virtual void download(const void* device, void* host, std::size_t bytes) = 0;
   virtual void copy(const void* from, void* to, std::size_t bytes) = 0;
   virtual void synchronize() = 0;
+  /// Waits for every stream of the device, also those of other libraries.
+  virtual void synchronize_device() = 0;
 
   /// A kernel in the compiler's output, which stays loaded.
   virtual void* load(const std::string& binary, const std::string& name) = 0;

@@ -18,6 +18,7 @@ struct Api {
   COTAN_IMPORT(library, hipGetDeviceProperties);
   COTAN_IMPORT(library, hipGetDevice);
   COTAN_IMPORT(library, hipSetDevice);
+  COTAN_IMPORT(library, hipDeviceSynchronize);
   COTAN_IMPORT(library, hipStreamCreateWithFlags);
   COTAN_IMPORT(library, hipStreamSynchronize);
   COTAN_IMPORT(library, hipFree);
@@ -96,6 +97,9 @@ class HipDriver final : public Driver {
     CALL(hipMemcpyAsync, to, from, bytes, hipMemcpyDeviceToDevice, stream_);
   }
   void synchronize() override { CALL(hipStreamSynchronize, stream_); }
+  void synchronize_device() override {
+    api_.check("hipDeviceSynchronize", api_.hipDeviceSynchronize());
+  }
 
   // The runtime may read the image again when it first launches a kernel, so a copy stays.
   void* load(const std::string& binary, const std::string& name) override {

@@ -93,6 +93,14 @@ class EmulatedDriver final : public Driver {
         [=, this] { std::memcpy(inside_a_block(to, bytes), inside_a_block(from, bytes), bytes); });
   }
   void synchronize() override { require_running(); }
+  void synchronize_device() override {
+    require_running();
+    for (const auto& step : std::exchange(other_stream_, {})) step();
+  }
+  void download_on_other_stream(const void* device, void* host, std::size_t bytes) {
+    other_stream_.emplace_back(
+        [=, this] { std::memcpy(host, inside_a_block(device, bytes), bytes); });
+  }
 
   void* load(const std::string& binary, const std::string& name) override {
     const detail::jit::PrivateFolder folder(std::filesystem::temp_directory_path());
@@ -211,12 +219,17 @@ class EmulatedDriver final : public Driver {
   std::size_t used_bytes_ = 0;
   std::list<Kernel> kernels_;
   std::optional<Steps> captured_;
+  Steps other_stream_;
 };
 
 }  // namespace
 
 std::unique_ptr<Driver> make_driver(const Options& options) {
   return std::make_unique<EmulatedDriver>(options);
+}
+
+void download_on_other_stream(Driver& driver, const void* device, void* host, std::size_t bytes) {
+  dynamic_cast<EmulatedDriver&>(driver).download_on_other_stream(device, host, bytes);
 }
 
 }  // namespace cotan::emulator

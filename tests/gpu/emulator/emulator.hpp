@@ -18,4 +18,9 @@ struct Options {
 
 std::unique_ptr<detail::gpu::Driver> make_driver(const Options& options);
 
+/// As another library would queue it. It runs as late as it may: when the whole device is waited
+/// for.
+void download_on_other_stream(detail::gpu::Driver& driver, const void* device, void* host,
+                              std::size_t bytes);
+
 }  // namespace cotan::emulator

@@ -1,0 +1,161 @@
+#include "gaussian_process/columns.hpp"
+
+#include <algorithm>
+#include <cctype>
+#include <cmath>
+#include <set>
+#include <sstream>
+
+#include "cotan/cotan.hpp"
+#include "gaussian_process/calendar.hpp"
+
+namespace gp {
+namespace {
+
+using Names = std::vector<std::string>;
+
+bool sounds_like_time(std::string name) {
+  for (char& c : name) {
+    const auto byte = static_cast<unsigned char>(c);
+    c = byte > 127 || std::isalpha(byte) != 0 ? static_cast<char>(std::tolower(byte)) : ' ';
+  }
+  // In "mm per day" and "flow (l/hour)", the word is part of a unit, so only some may come late.
+  const std::set<std::string> anywhere{"time", "date", "datetime", "timestamp"};
+  const std::set<std::string> first{"t",   "year", "years", "month", "months", "week",
+                                    "day", "days", "hour",  "hours", "epoch",  "seconds"};
+  std::istringstream words(name);
+  int position = 0;
+  for (std::string word; words >> word; ++position) {
+    if (anywhere.contains(word) || (position == 0 && first.contains(word))) return true;
+  }
+  return false;
+}
+
+/// Also nanoseconds since 1970, whose rounding does not matter here.
+ct::Tensor numbers(const ct::Table& table, const std::string& name) {
+  try {
+    return table[name];
+  } catch (const ct::FileError& first) {
+    try {
+      return table.integers(name).astype(ct::DType::f64);
+    } catch (const ct::FileError&) {
+      throw first;
+    }
+  }
+}
+
+/// Cells such as "316 ppm" count, so that they are reported and not passed over.
+bool may_be_data(const ct::Table& table, const std::string& name) {
+  if (table.kind(name) != ct::ColumnKind::text) return table.kind(name) != ct::ColumnKind::empty;
+  return sounds_like_time(name) || std::ranges::any_of(table.text(name), [](const auto& cell) {
+           return !cell.empty() &&
+                  cell.find_first_not_of("<>$(+-") == cell.find_first_of("0123456789");
+         });
+}
+
+bool is_constant(const ct::Table& table, const std::string& name) {
+  const Names cells = table.text(name);
+  return std::ranges::adjacent_find(cells, std::not_equal_to()) == cells.end();
+}
+
+/// As pandas and R write before each row.
+bool numbers_the_rows(const ct::Table& table, const std::string& name) {
+  if (name != table.names().front() || sounds_like_time(name)) return false;
+  const Names cells = table.text(name);
+  std::size_t next = !cells.empty() && cells[0] == "0" ? 0 : 1;
+  return std::ranges::all_of(cells,
+                             [&](const auto& cell) { return cell == std::to_string(next++); });
+}
+
+std::string listed(const Names& names) {
+  std::string text;
+  for (const std::string& name : names) text += (text.empty() ? "'" : ", '") + name + '\'';
+  return text;
+}
+
+bool is_in_order(const ct::Tensor& column) {
+  const std::vector<double> x = column(ct::isfinite(column)).to_vector();
+  return std::ranges::is_sorted(x) || std::ranges::is_sorted(x, std::greater());
+}
+
+/// The names of the times and of the values.
+std::pair<std::string, std::string> choose(const ct::Table& table, const CsvChoice& choice,
+                                           const std::string& file) {
+  Names left = table.names();
+  std::erase_if(left, [&](const std::string& name) {
+    return name == choice.time || name == choice.value || !may_be_data(table, name);
+  });
+  const std::size_t wanted = (choice.time.empty() ? 1 : 0) + (choice.value.empty() ? 1 : 0);
+  if (wanted == 0) return {choice.time, choice.value};
+  for (const auto is_idle : {is_constant, numbers_the_rows}) {
+    Names rest = left;
+    std::erase_if(rest, [&](const std::string& name) { return is_idle(table, name); });
+    if (rest.size() >= wanted) left = rest;
+  }
+  if (left.size() < wanted) {
+    throw ct::ShapeError(file + " needs a column of times and one of numbers, but has only " +
+                         listed(table.names()) +
+                         (left.empty() ? "" : ", with numbers or dates in ") + listed(left));
+  }
+
+  std::string time = choice.time;
+  for (const bool by_kind : {true, false}) {
+    Names timely = left;
+    std::erase_if(timely, [&](const std::string& name) {
+      return by_kind ? table.kind(name) != ct::ColumnKind::dates : !sounds_like_time(name);
+    });
+    if (time.empty() && timely.size() == 1) time = timely[0];
+  }
+  if (time.empty() && left.size() == wanted) {
+    const bool looks_swapped = wanted == 2 && !is_in_order(numbers(table, left[0])) &&
+                               is_in_order(numbers(table, left[1]));
+    if (!looks_swapped) time = left[0];
+  }
+  const Names all = left;
+  std::erase(left, time);
+  if (time.empty() || (choice.value.empty() && left.size() != 1)) {
+    throw ct::ShapeError(file + " has the columns " + listed(all) + "; choose with " +
+                         (time.empty() ? "--time=NAME and " : "") + "--value=NAME");
+  }
+  return {time, choice.value.empty() ? left[0] : choice.value};
+}
+
+/// Records often mark a gap by a number such as -99.99, which would wreck the fit.
+void refuse_gap_marks(const ct::Tensor& column, const Names& cells, const std::string& where) {
+  const std::vector<double> values = column.to_vector();
+  for (std::size_t i = 0; i < cells.size(); ++i) {
+    const std::string& cell = cells[i];
+    const bool is_nines = cell.starts_with("-99") || cell.starts_with("999");
+    if (!is_nines || cell.find_first_not_of("-9.,0") != std::string::npos) continue;
+    const ct::Tensor rest = column(ct::isfinite(column) & (column != values[i]));
+    if (rest.size() > 1 && ct::min(abs(rest - values[i])) > ct::max(rest) - ct::min(rest)) {
+      throw ct::NumericError(where + " has " + cell +
+                             ", far from all other values; if it marks a " +
+                             "gap, give --missing=" + cell + ", and if not, --missing=");
+    }
+    return;
+  }
+}
+
+}  // namespace
+
+Columns load_columns(const std::filesystem::path& path, const CsvChoice& choice) {
+  const std::string file = '\'' + path.string() + '\'';
+  const ct::Table table = ct::load_csv(path, choice.options);
+  if (table.rows() == 0) throw ct::ShapeError(file + " has a header, but no rows of data");
+  const auto [time, value] = choose(table, choice, file);
+  if (time == value) throw ct::ShapeError("--time and --value name the same column");
+  Columns columns{numbers(table, time), numbers(table, value), time, value, ""};
+  if (table.kind(value) == ct::ColumnKind::dates)
+    throw ct::DTypeError(file + " has dates in '" + value + "', but the values must be numbers");
+  if (choice.options.missing.empty())
+    refuse_gap_marks(columns.y, table.text(value), "the column '" + value + "' of " + file);
+  if (table.kind(time) == ct::ColumnKind::dates) {
+    const Times times = from_dates(columns.t.to_vector());
+    columns.t = ct::from_vector(times.values);
+    columns.t_unit = times.unit;
+  }
+  return columns;
+}
+
+}  // namespace gp
