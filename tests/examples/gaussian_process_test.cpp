@@ -1,5 +1,6 @@
 #include <gtest/gtest.h>
 
+#include <fstream>
 #include <numbers>
 
 #include "cotan/cotan.hpp"
@@ -89,6 +90,70 @@ TEST(GaussianProcess, RefusesWhatCannotBeFitted) {
   EXPECT_THROW((void)through_file(ct::full({5, 2}, NAN)), ct::ShapeError);
   EXPECT_THROW((void)through_file(ct::ones({5, 2})), ct::NumericError);
   EXPECT_THROW((void)through_file(ct::ones({5, 2}, ct::DType::c128)), ct::DTypeError);
+}
+
+Columns through_csv(const std::string& text, const CsvChoice& choice = {}) {
+  const ScratchFolder folder;
+  std::ofstream(folder / "table.csv") << text;
+  return load_columns(folder / "table.csv", choice);
+}
+
+TEST(GaussianProcess, TheRecordAsCsvIsTheSameWithYearsOrDates) {
+  const Series record = load_series(MAUNA_LOA_FILE);
+  for (const bool dates : {false, true}) {
+    std::ostringstream text;
+    text.precision(17);
+    text << "Mauna Loa\nrow,site,co2,when\n";
+    for (std::int64_t i = record.t.size() - 1, row = 1; i >= 0; --i) {
+      const long month = std::lround(12 * record.t(i).item());
+      text << row++ << ",MLO," << record.y(i).item() << ',';
+      if (dates) {
+        text << month / 12 << '-' << month % 12 + 1 << "-15\n";
+      } else {
+        text << record.t(i).item() << '\n';
+      }
+    }
+    const Columns columns = through_csv(text.str(), {dates ? "" : "when", "", {}});
+    const Series data = series_of(columns.t, columns.y, "table.csv");
+    EXPECT_NEAR(log_marginal_likelihood(published_parameters(), data).item(), -117.022637, 1e-6);
+  }
+}
+
+TEST(GaussianProcess, DatesThatAreNotMonthlyKeepTheirTrueSpacing) {
+  const Columns days = through_csv("date,y\n2024-02-28,1\n2024-02-29 12:00,2\n2024-03-01,4\n");
+  EXPECT_EQ(days.t.to_vector(), (std::vector<double>{0, 1.5, 2}));
+  EXPECT_EQ(days.t_unit, "days since 2024-02-28");
+}
+
+TEST(GaussianProcess, DatesMayBeWrittenAsNumbers) {
+  const auto times = [](const std::string& header, std::initializer_list<const char*> cells) {
+    std::string text = header + ",y\n";
+    for (const char* cell : cells) (text += cell) += ",1\n";
+    return through_csv(text).t;
+  };
+  const Tensor months = 2000 + ct::arange(-2.0, 4.0) / 12;
+  for (const Tensor& t :
+       {times("t", {"199911", "199912", "200001", "200002", "200003", "200004"}),
+        times("t", {"19991101", "19991201", "20000101", "20000201", "20000301", "20000401"}),
+        times("t", {"36465", "36495", "36526", "36557", "36586", "36617"}),
+        times("t", {"941414400", "944006400", "946684800", "949363200", "951868800", "954547200"}),
+        times("Year,Month", {"1999,11", "1999,12", "2000,1", "2000,2", "2000,3", "2000,4"})}) {
+    EXPECT_TRUE(allclose(t, months, 0, 1e-9)) << t;
+  }
+  EXPECT_EQ(times("t", {"36465", "36495", "36525", "36555", "36585", "36615"})(1).item(), 36495);
+}
+
+TEST(GaussianProcess, ChoosesColumnsOnlyWhereThatIsClear) {
+  EXPECT_EQ(through_csv("level,Time (s)\n5,1\n7,3\n6,4\n").t_name, "Time (s)");
+  EXPECT_EQ(through_csv(",a,b\n0,1,5\n1,3,7\n2,4,6\n").t_name, "a");
+  const std::string three = "year,a,b\n1,2,5\n2,1,7\n3,4,6\n";
+  EXPECT_THROW(through_csv(three), ct::ShapeError);
+  EXPECT_EQ(through_csv(three, {"", "b", {}}).y.to_vector(), (std::vector<double>{5, 7, 6}));
+  EXPECT_THROW(through_csv("5,1\n7,3\n6,4\n"), ct::ShapeError);
+  EXPECT_THROW(through_csv("t,y\n1,5 kg\n2,7 kg\n3,6 kg\n"), ct::FileError);
+  const std::string gap = "t,y\n1,315\n2,-99.99\n3,316\n";
+  EXPECT_THROW(through_csv(gap), ct::NumericError);
+  EXPECT_TRUE(isnan(through_csv(gap, {"", "", {.missing = {"-99.99"}}}).y(1)));
 }
 
 TEST(GaussianProcess, TheTitleStaysTextInThePlot) {

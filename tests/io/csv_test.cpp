@@ -89,6 +89,9 @@ TEST_F(Csv, WithoutAHeaderNoRowIsLost) {
   }
   EXPECT_EQ(load("A,NA\nB,3\n").rows(), 2);
   EXPECT_EQ(load("1\n2\n3\n")["column 1"].to_vector(), (Values{1, 2, 3}));
+  EXPECT_EQ(load("1\n\"\"\n3\n").rows(), 3);
+  for (const std::string cell : {"about 1", "#DIV/0!", "\uff11"})
+    EXPECT_REFUSED(FileError, load(cell + ",1\n2,3\n3,4\n")["column 1"], "line 1", "not a number");
   EXPECT_REFUSED(FileError, load("1,four\n2,3\n3,4\n")["column 2"], "line 1", "four");
 }
 

@@ -116,7 +116,10 @@ class Column {
     bool is_grouping_sure = false;
     for_each([&](Cell cell, std::size_t row) {
       const std::optional<Number> number = read_number(cell.text, mark);
-      if (!number && !read_number(cell.text, other_mark(mark))) refuse_text(cell, "a number");
+      if (!number && !read_number(cell.text, other_mark(mark))) {
+        const bool is_text = column_kind(sheet_, index_) == ColumnKind::text;
+        refuse_text(cell, is_text ? "a number, or a date with a year of four digits" : "a number");
+      }
       if (!number && !witness) refuse(cell, "does not have '", mark, "' as its decimal mark");
       if (!number) refuse(cell, "has another decimal mark than ", cited(*witness));
       if (number->grouped && !is_grouping_sure) {

@@ -100,7 +100,8 @@ Grid::Grid(Lines lines, char separator, std::size_t most_rows) : separator(separ
       return;
     }
     row.size = ends_.size() - 1 - row.first_cell;
-    follows_blank = filled(row) == 0;
+    // A lone "" is how a table of one column has a missing cell.
+    follows_blank = row.size != 1 && filled(row) == 0;
     if (follows_blank) {
       ends_.resize(row.first_cell + 1);
       cells_.resize(ends_.back());

@@ -33,7 +33,8 @@ struct Row {
 
 class Grid {
  public:
-  /// Leaves out rows whose cells are all empty, and comments: lines that start with "# " or "##".
+  /// Leaves out blank rows, with or without separators, and comments: lines that start with "# " or
+  /// "##".
   Grid(Lines lines, char separator, std::size_t most_rows = kMostBytes);
 
   std::string_view raw_cell(const Row& row, std::size_t column) const {

@@ -65,8 +65,9 @@ class Finder {
     if (options_.footer_rows)
       rows_.resize(rows_.size() - std::min<std::size_t>(*options_.footer_rows, rows_.size()));
     std::erase_if(rows_, [&](const Row& row) {
-      return row.size != width_ && grid_.cell(row, 0).starts_with('#') &&
-             kind(row, 0) == CellKind::label;
+      if (row.size == width_) return false;
+      return grid_.filled(row) == 0 ||
+             (grid_.cell(row, 0).starts_with('#') && kind(row, 0) == CellKind::label);
     });
     if (rows_.empty()) fail<FileError>("it has no rows");
     find_value_columns();
@@ -207,9 +208,10 @@ class Finder {
     if (clean < rows_.size()) {
       header = fullest(
           above, [&](const Row& row) { return row.size >= least && census(row).is_heading(); });
-      // Some names are numbers, as in "time,1,2", or start as one.
-      if (!header && clean > 0 && rows_[clean - 1].size >= least &&
-          census(rows_[clean - 1]).labels > 0 && kind(rows_[clean - 1], 0) == CellKind::label)
+      // Some names are numbers, as in "time,1,2". "about 3,1,2" is data.
+      if (!header && clean > 0 && rows_[clean - 1].size >= least && holds_values(0) &&
+          kind(rows_[clean - 1], 0) == CellKind::label &&
+          std::ranges::none_of(grid_.cell(rows_[clean - 1], 0), is_digit))
         header = clean - 1;
     } else {
       const auto is_full = [&](const Row& row) { return grid_.filled(row) == width_; };

@@ -188,6 +188,9 @@ std::optional<Date> read_date(std::string_view cell, bool day_first) {
 CellKind kind_of(std::string_view cell, std::span<const std::string> missing) {
   if (is_missing(cell, missing)) return cell.empty() ? CellKind::blank : CellKind::missing;
   if (read_number(cell, '.') || read_number(cell, ',')) return CellKind::number;
+  const bool is_formula_error = cell[0] == '#' && (cell.back() == '!' || cell.back() == '?');
+  const bool has_wide_digit = cell.substr(0, 3) >= "\uff10" && cell.substr(0, 3) <= "\uff19";
+  if (is_formula_error || has_wide_digit) return CellKind::spoilt;
   const std::size_t digit = cell.find_first_of(kDigits);
   if (digit == cell.npos) return CellKind::label;
   if (read_date(cell, true) || read_date(cell, false)) return CellKind::date;

@@ -42,7 +42,7 @@ enum class CellKind : std::uint8_t {
   missing,
   number,  ///< in either reading
   date,
-  spoilt,  ///< starts as a number does, as "<0.1" and "12 kg" do
+  spoilt,  ///< a number gone wrong: "<0.1", "12 kg", "#DIV/0!"
   label,
 };
 CellKind kind_of(std::string_view cell, std::span<const std::string> missing = {});
