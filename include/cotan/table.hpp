@@ -51,6 +51,10 @@ enum class ColumnKind : std::uint8_t { empty, numbers, dates, text };
 /// A name that the table lacks is a FileError that lists those that it has.
 class Table {
  public:
+  // With no move, a table is never empty.
+  Table(const Table&) = default;
+  Table& operator=(const Table&) = default;
+
   /// From left to right. A column without a name is "column 3", counted from 1, and columns that
   /// share one are "level (column 2)" and "level (column 3)".
   std::vector<std::string> names() const;

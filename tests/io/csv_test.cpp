@@ -64,6 +64,8 @@ TEST_F(Csv, AFileAsPeopleSaveItGivesTheSameNumbers) {
              "# made by NumPy\n# time level\n1.0e+00 2.5e+00\n2.0e+00 -1.25e-01\n",
              "time,level\ns,m\n1,2.5\n2,-0.125\n",
              "site,time,level\n,[fortnights],(m a.s.l.)\nA,1,2.5\nB,2,-0.125\n",
+             "time,level\nfortnights,furlongs\n1,2.5\n2,-0.125\n",
+             "time,level\n1,2.5\n2,-0.125\nMax,2.5\n\nHarbour office, 2020\n",
              "time,level,\n1,2.5,\n2,-0.125,\n",
              "time,level\n1,2.5,\n2,-0.125,\n",
              "time,level,note\n1,2.5,\n2,-0.125,wet\n",
@@ -116,11 +118,14 @@ TEST_F(Csv, RowsThatMayNotBeDataAreReported) {
   EXPECT_EQ(load("level\n2,5\n3,5\n", {.separator = ';'})["level"].to_vector(), (Values{2.5, 3.5}));
   EXPECT_REFUSED(FileError, load("a,b\n\"x,1\n\"y\",2\nz,3\n"), "line 2", "quote");
   EXPECT_REFUSED(FileError, load("a,b\nx,1\n\"y,2\n"), "line 3", "quote");
+  EXPECT_EQ(load("id,b\n101,1\nA7,2\n102,3\n103,4\n\nB8,5\nC9,\n").rows(), 6);
   const std::string total = "site,b\nA,1\nB,2\nTotal,3\n";
   EXPECT_REFUSED(FileError, load(total), "line 4", "footer_rows");
   EXPECT_EQ(load(total, {.footer_rows = 0}).rows(), 3);
   EXPECT_REFUSED(FileError, load("a,b\n1,2\na,b\n3,4\n")["b"], "line 3");
   EXPECT_REFUSED(FileError, load("site,b\nA,<0.1\nB,2\nC,3\n")["b"], "line 2", "<0.1");
+  EXPECT_REFUSED(FileError, load("site,b\nA,m\nB,2\nC,3\n")["b"], "from line 2");
+  EXPECT_REFUSED(FileError, load("a,b\n1,1\n2,2\nfour,3\n")["a"], "line 4", "four");
   EXPECT_REFUSED(FileError, load("a,b\nfour,1\n2,2\n3,3\n")["a"], "line 2", "four");
 }
 
@@ -187,6 +192,8 @@ TEST_F(Csv, DatesAreSecondsSince1970) {
     EXPECT_EQ(column({time}), Values{kLeapDay + 48600.25}) << time;
   EXPECT_EQ(column({"1969-12", "1970-01"}), (Values{-31 * 86400, 0}));
   EXPECT_EQ(column({"02/01/1970", "13/01/1970"}), (Values{86400, 12 * 86400}));
+  EXPECT_EQ(column({"02.01.1970"}), Values{86400});
+  EXPECT_EQ(column({"02.01.1970"}, ',', {.day_first = false}), Values{31 * 86400});
   EXPECT_EQ(column({"02/01/1970"}, ',', {.day_first = false}), Values{31 * 86400});
 
   EXPECT_REFUSED(FileError, column({"01/01/2024", "01/02/2024"}), "line 3", "day_first");

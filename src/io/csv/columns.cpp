@@ -149,7 +149,8 @@ class Column {
       if (!date && !read_date(cell.text, !order)) refuse_text(cell, "a date");
       if (!date && !witness) refuse(cell, "does not have the order that day_first gives");
       if (!date) refuse(cell, "has day and month in another order than ", cited(*witness));
-      if (!day_first && !starts_with_year(cell.text) &&
+      const bool has_dots = cell.text.find('.') <= 2;  // by custom, those start with the day
+      if (!day_first && !has_dots && !starts_with_year(cell.text) &&
           read_date(cell.text, false)->seconds != date->seconds)
         refuse(cell, "may start with the day or the month; set day_first to true or false");
       if (!first) first = cell, zoned = date->zoned;

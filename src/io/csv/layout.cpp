@@ -77,7 +77,8 @@ class Finder {
     } else if (*options_.header) {
       layout_.header = take_first();
     }
-    if (layout_.header && !rows_.empty() && is_units(rows_.front())) layout_.units = take_first();
+    if (layout_.header && !rows_.empty() && is_units(rows_.front()))
+      layout_.other_names = take_first();
     if (!options_.footer_rows) drop_footer();
     require_one_length();
     find_names();
@@ -136,24 +137,22 @@ class Finder {
     while (count-- > 0) layout_.titles.push_back(take_first());
   }
 
+  /// One known unit vouches for the others. Beside a label, as in "A,m", it may be a bad value.
   bool is_units(const Row& row) const {
-    // A symbol in a column of text is more likely a label, such as the site A.
     std::size_t units = 0;
+    bool has_label = false;
     for (std::size_t column = 0; column < row.size; ++column) {
-      if (!holds_values(column)) continue;
       const std::string_view cell = grid_.cell(row, column);
-      if (is_value(kind(row, column))) return false;
-      if (cell != "-" && is_unit(cell)) ++units;
+      if (cell.empty() || cell == "-") continue;
+      if (!holds_values(column)) {
+        has_label = has_label || (cell[0] != '(' && cell[0] != '[');
+      } else if (is_value(kind(row, column))) {
+        return false;
+      } else if (is_unit(cell)) {
+        ++units;
+      }
     }
-    const Census found = census(row);
-    // One known unit vouches for the others, unless the row also has text of its own.
-    return units > 0 && (units == found.labels + found.spoilt || !has_other_text(row));
-  }
-  bool has_other_text(const Row& row) const {
-    for (std::size_t column = 0; column < row.size; ++column) {
-      if (!holds_values(column) && !grid_.cell(row, column).empty()) return true;
-    }
-    return false;
+    return units > (has_label ? 1U : 0U);
   }
 
   /// The first row that is surely data, or the number of rows if none of the first ones is.
@@ -222,6 +221,9 @@ class Finder {
     if (header) {
       take_titles(*header);
       layout_.header = take_first();
+      if (!layout_.titles.empty() && !layout_.header->follows_blank &&
+          grid_.filled(layout_.titles.back()) == width_ && census(*layout_.header).labels > 1)
+        layout_.other_names = layout_.titles.back();
     } else {
       take_titles_of_bare_data(clean < rows_.size() ? clean : 0);
     }
@@ -246,35 +248,52 @@ class Finder {
     }
   }
 
-  static bool is_summary_word(std::string_view cell) {
+  /// Whether the row's first word, such as "Total:", is one of these.
+  bool starts_with_word(const Row& row, std::initializer_list<std::string_view> words) const {
+    std::string_view cell;
+    for (std::size_t column = 0; column < row.size && cell.empty(); ++column)
+      cell = grid_.cell(row, column);
     std::string word(cell.substr(0, cell.find(':')));
     for (char& c : word) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
-    constexpr std::string_view kWords[] = {"total",   "totals", "grand total", "sum",   "mean",
-                                           "average", "summe",  "gesamt",      "somme", "totale"};
-    return std::ranges::count(kWords, word) > 0;
+    return std::ranges::count(words, word) > 0;
+  }
+
+  /// One cell of words. A row that was cut short is no note.
+  bool is_note(const Row& row, bool words_end_data) const {
+    if (grid_.filled(row) > 1) return false;
+    const std::string_view cell = grid_.cell(row, 0);
+    const bool is_label = kind(row, 0) == CellKind::label;
+    const bool has_words = cell.find(' ') != cell.npos && kind(row, 0) != CellKind::date &&
+                           std::ranges::any_of(cell, [](char c) { return c >= 'a' && c <= 'z'; });
+    if (width_ == 1) return is_label && has_words && row.follows_blank && words_end_data;
+    if (row.size == 1) return has_words || (is_label && (words_end_data || row.follows_blank));
+    return is_label && words_end_data;
   }
 
   void drop_footer() {
+    // Where all data start with a value, a row that starts with a word may be something else.
+    const auto starts_with_label = [&](const Row& row) { return kind(row, 0) == CellKind::label; };
+    const auto is_near_end = [&](std::size_t i) { return rows_.size() - i < kSampleRows; };
+    std::size_t count = rows_.size();
+    while (count > 0 && is_near_end(count) && !is_value(kind(rows_[count - 1], 0))) --count;
+    const auto tail = rows_.begin() + count;
+    const bool words_end_data =
+        count > 0 && is_near_end(count) &&
+        std::none_of(tail - std::min(count, kSampleRows), tail, starts_with_label);
+    for (std::size_t i = rows_.size(); words_end_data && width_ > 1 && i > count;) {
+      if (!starts_with_label(rows_[--i])) break;
+      if (rows_[i].follows_blank) rows_.resize(i);
+    }
     for (; rows_.size() > 1; rows_.pop_back()) {
       const Row& row = rows_.back();
-      const std::string_view first = grid_.cell(row, 0);
-      if (is_summary_word(first) && width_ > 1) {
-        if (holds_values(0)) continue;
-        if (census(row).values == 0) return;
-        fail<FileError>(
-            "line ", row.line, ": ", shown(grid_.joined(row)),
-            " may sum up the rows above; set footer_rows to the number of rows to leave "
-            "out, or to 0");
-      }
-      // A note is one cell of words. A row that was cut short is not.
-      const bool has_words =
-          first.find(' ') != first.npos && kind(row, 0) != CellKind::date &&
-          std::ranges::any_of(first, [](char c) { return c >= 'a' && c <= 'z'; });
-      const bool is_note = kind(row, 0) == CellKind::label || (has_words && row.size < width_);
-      const bool stands_apart =
-          width_ == 1 ? row.follows_blank && has_words && holds_values(0)
-                      : holds_values(0) || (row.size == 1 && (row.follows_blank || has_words));
-      if (grid_.filled(row) > 1 || !is_note || !stands_apart) return;
+      const bool sums_up = starts_with_word(row, {"total", "totals", "grand total", "sum", "mean",
+                                                  "average", "summe", "gesamt", "somme", "totale"});
+      const bool describes = starts_with_word(row, {"min", "max", "median", "count", "source"});
+      if (is_note(row, words_end_data) || (words_end_data && (sums_up || describes))) continue;
+      if (!sums_up || census(row).values == 0) return;
+      fail<FileError>("line ", row.line, ": ", shown(grid_.joined(row)),
+                      " may sum up the rows above; set footer_rows to the number of rows to leave "
+                      "out, or to 0");
     }
   }
 

@@ -19,7 +19,10 @@ char likely_separator(Lines lines);
 
 struct Layout {
   std::vector<std::string> names;  ///< one for each column, perhaps empty or repeated
-  std::optional<Row> header, units;
+  std::optional<Row> header;
+  /// A row of units below the header, or a full row of labels just above it. Either may be the true
+  /// header, and the data are the same, so its cells name the columns too.
+  std::optional<Row> other_names;
   std::vector<Row> titles;  ///< the other rows above the data
 };
 

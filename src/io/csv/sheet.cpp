@@ -95,11 +95,10 @@ Sheet::Sheet(std::string bytes, CsvOptions options, std::string file)
 
 std::size_t Sheet::column_of(const std::string& name) const {
   if (const auto found = columns_.find(name); found != columns_.end()) return found->second;
-  // "years,ppm" below a title may itself be the header.
-  if (layout_.units && !name.empty() && std::ranges::count(layout_.names, name) == 0) {
+  if (layout_.other_names && !name.empty() && std::ranges::count(layout_.names, name) == 0) {
     std::vector<std::size_t> matches;
     for (std::size_t column = 0; column < names_.size(); ++column) {
-      if (grid_.cell(*layout_.units, column) == name) matches.push_back(column);
+      if (grid_.cell(*layout_.other_names, column) == name) matches.push_back(column);
     }
     if (matches.size() == 1) return matches[0];
   }

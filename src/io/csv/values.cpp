@@ -170,12 +170,14 @@ std::optional<Date> read_date(std::string_view cell, bool day_first) {
   constexpr std::size_t kShortest = 7, kLongest = 63;
   if (cell.size() < kShortest || cell.size() > kLongest || cell.find('\0') != cell.npos)
     return std::nullopt;
+  const auto is_mark = [](char c) { return c == '-' || c == '/' || c == '.' || c == ' '; };
+  if (std::ranges::none_of(cell, is_mark)) return std::nullopt;
   char text[kLongest + 1] = {};
   cell.copy(text, kLongest);
   for (const char* format :
        {"%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", day_first ? "%d/%m/%Y" : "%m/%d/%Y",
-        day_first ? "%d-%m-%Y" : "%m-%d-%Y", "%d.%m.%Y", "%d %b %Y", "%d-%b-%Y", "%b %d, %Y",
-        "%b %d %Y", "%Y-%m", "%Y/%m", "%m/%Y", "%b %Y", "%b-%Y"}) {
+        day_first ? "%d-%m-%Y" : "%m-%d-%Y", day_first ? "%d.%m.%Y" : "%m.%d.%Y", "%d %b %Y",
+        "%d-%b-%Y", "%b %d, %Y", "%b %d %Y", "%Y-%m", "%Y/%m", "%m/%Y", "%b %Y", "%b-%Y"}) {
     std::tm time = {};
     time.tm_mday = 1;
     const char* rest = text;
