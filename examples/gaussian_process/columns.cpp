@@ -160,18 +160,17 @@ std::pair<Names, std::string> choose(const ct::Table& table, const CsvChoice& ch
 
 /// Records often mark a gap by a number such as -99.99, which would wreck the fit.
 void refuse_gap_marks(const ct::Tensor& column, const Names& cells, const std::string& where) {
-  const std::vector<double> values = column.to_vector();
-  for (std::size_t i = 0; i < cells.size(); ++i) {
-    const std::string& cell = cells[i];
-    const bool is_nines = cell.starts_with("-99") || cell.starts_with("999");
-    if (!is_nines || cell.find_first_not_of("-9.,0") != std::string::npos) continue;
-    const ct::Tensor rest = column(ct::isfinite(column) & (column != values[i]));
-    if (rest.size() > 1 && ct::min(abs(rest - values[i])) > ct::max(rest) - ct::min(rest)) {
-      throw ct::NumericError(where + " has " + cell +
-                             ", far from all other values; if it marks a " +
-                             "gap, give --missing=" + cell + ", and if not, --missing=");
-    }
-    return;
+  const auto nines = std::ranges::find_if(cells, [](const std::string& cell) {
+    return (cell.starts_with("-99") || cell.starts_with("999")) &&
+           cell.find_first_not_of("-9.,0") == std::string::npos;
+  });
+  if (nines == cells.end()) return;
+  const ct::Tensor mark = column(nines - cells.begin());
+  const ct::Tensor rest = column(ct::isfinite(column) & (column != mark));
+  if (rest.size() > 1 && ct::min(abs(rest - mark)) > ct::max(rest) - ct::min(rest)) {
+    throw ct::NumericError(where + " has " + *nines +
+                           ", far from all other values; if it marks a " +
+                           "gap, give --missing=" + *nines + ", and if not, --missing=NA");
   }
 }
 

@@ -76,7 +76,7 @@ class Grid::Splitter {
 };
 
 std::string_view Lines::take_line() {
-  const auto* end = std::ranges::find_if(text, [](char c) { return c == '\n' || c == '\r'; });
+  const auto end = std::ranges::find_if(text, [](char c) { return c == '\n' || c == '\r'; });
   const auto size = static_cast<std::size_t>(end - text.begin());
   const std::string_view line = text.substr(0, size + (text.substr(size, 2) == "\r\n" ? 2 : 1));
   text.remove_prefix(line.size());

@@ -6,6 +6,7 @@
 #include <charconv>
 #include <chrono>
 #include <ctime>
+#include <memory>
 
 #include "core/utf8.hpp"
 
@@ -29,11 +30,10 @@ std::string_view take_digits(std::string_view& text) {
 
 std::optional<double> plain_number(std::string_view text, char decimal) {
   double value = 0;
-  const char* end = text.data() + text.size();
+  const char *begin = std::to_address(text.begin()), *end = begin + text.size();
   // Later releases of fast_float also report an overflow, but still give the value.
   const auto [stop, error] = fast_float::from_chars_advanced(
-      text.data(), end, value,
-      fast_float::parse_options(fast_float::chars_format::general, decimal));
+      begin, end, value, fast_float::parse_options(fast_float::chars_format::general, decimal));
   if (error == std::errc::invalid_argument || stop != end) return std::nullopt;
   return value;
 }
