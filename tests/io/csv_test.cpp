@@ -59,6 +59,8 @@ TEST_F(Csv, AFileAsPeopleSaveItGivesTheSameNumbers) {
              "Gauge, north\nBy me, today\ntime,level\n1,2.5\n2,-0.125\n",
              "Gauge, north\nBy me, today\ntime;level\n1;2,5\n2;-0,125\n",
              "Station,42\nExported,2024-01-31\ntime,level\n1,2.5\n2,-0.125\n",
+             "Report,\n2024-05-01,\ntime,level\n1,2.5\n2,-0.125\n",
+             "2024\ntime,level\n1,2.5\n2,-0.125\n",
              "Station,42,\n\nsite,time,level\nA,1,2.5\nB,2,-0.125\n",
              "# a \"note, with a quote\n#another\ntime,level\n1,2.5\n# 7,7\n2,-0.125\n",
              "# made by NumPy\n# time level\n1.0e+00 2.5e+00\n2.0e+00 -1.25e-01\n",

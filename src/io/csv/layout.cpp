@@ -157,20 +157,22 @@ class Finder {
 
   /// The first row that is surely data, or the number of rows if none of the first ones is.
   std::size_t first_clean_row() const {
-    const std::size_t count = std::min(rows_.size(), kSampleRows);
-    std::size_t clean = rows_.size();
+    const std::size_t count = std::min(rows_.size(), kSampleRows), none = rows_.size();
+    std::size_t clean = none;
     for (std::size_t i = 0; i < count; ++i) {
       const Row& row = rows_[i];
       const Census found = census(row);
-      if (clean == rows_.size()) {
-        if (found.is_clean() && (row.size >= width_ || is_value(kind(row, 0)))) clean = i;
-      } else if (found.is_heading() && row.size >= width_ && found.spoilt == 0 && i + 1 < count &&
-                 (row.follows_blank || found.labels > 1) && !has_full_heading(clean)) {
-        clean = rows_.size();  // those were settings, such as "Height,3397"
-      } else if (kind(row, 0) != CellKind::label) {
+      if (clean == none && found.is_clean() && (row.size >= width_ || is_value(kind(row, 0))))
+        clean = i;
+      if (clean == none) continue;
+      // A setting such as "Height,3397", or a lone date, is not data if the header is yet to come.
+      if (found.is_heading() && row.size >= width_ && found.spoilt == 0 && i + 1 < count &&
+          (row.follows_blank || found.labels > 1)) {
+        if (has_full_heading(clean)) break;
+        clean = none;
+      } else if (kind(row, 0) != CellKind::label && (grid_.filled(row) > 1 || width_ == 1)) {
         break;
       }
-      if (clean == i && kind(row, 0) != CellKind::label) break;
     }
     return clean;
   }
