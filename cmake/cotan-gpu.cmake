@@ -1,29 +1,4 @@
-# The GPU back ends need only their toolkits' headers here. The libraries are loaded on first use,
-# so nothing of this reaches the installed package. It takes the sources of a back end that is not
-# built out of `sources`.
-option(COTAN_CUDA "Build the CUDA back end if a toolkit, 12.8 or newer, is found" ON)
-option(COTAN_HIP "Build the HIP back end if its headers are found" ON)
-
-# cotan_find_toolkit(NAME HEADER ROOT...) sets COTAN_WITH_NAME.
-function(cotan_find_toolkit name header)
-  find_path(COTAN_${name}_INCLUDE_DIR ${header} HINTS ${ARGN} PATH_SUFFIXES include)
-  set(found OFF)
-  if(COTAN_${name} AND COTAN_${name}_INCLUDE_DIR)
-    set(found ON)
-  endif()
-  if(found AND name STREQUAL CUDA)
-    # Older ones may lack cusolverDnXgeev.
-    file(STRINGS ${COTAN_CUDA_INCLUDE_DIR}/cuda.h old REGEX "^#define CUDA_VERSION +(120[0-7]|1[01][0-9][0-9]|[0-9][0-9][0-9])[0-9]$")
-    if(old)
-      set(found OFF)
-    endif()
-  endif()
-  set(COTAN_WITH_${name} ${found} CACHE INTERNAL "")
-  message(STATUS "cotan's ${name} back end: ${found}")
-endfunction()
-cotan_find_toolkit(CUDA nvrtc.h ${CUDAToolkit_ROOT} ENV CUDA_HOME ENV CUDA_PATH /usr/local/cuda)
-cotan_find_toolkit(HIP hip/hiprtc.h ENV ROCM_PATH /opt/rocm)
-
+# The sources of the GPU back ends. It takes those of a back end that is not built out of `sources`.
 if(NOT COTAN_WITH_CUDA)
   list(FILTER sources EXCLUDE REGEX "/devices/cuda/[^/]*$")
 endif()
@@ -59,10 +34,12 @@ function(cotan_use_gpu_headers)
       continue()
     endif()
     set_property(SOURCE ${ARGN} APPEND PROPERTY COMPILE_DEFINITIONS COTAN_WITH_${name})
-    cmake_path(SET folder NORMALIZE ${COTAN_${name}_INCLUDE_DIR})
-    if(NOT folder IN_LIST CMAKE_CXX_IMPLICIT_INCLUDE_DIRECTORIES)
-      set_property(SOURCE ${ARGN} APPEND_STRING PROPERTY COMPILE_FLAGS " -isystem \"${folder}\"")
-    endif()
+    foreach(folder IN LISTS COTAN_${name}_FOLDERS)
+      cmake_path(NORMAL_PATH folder)
+      if(NOT folder IN_LIST CMAKE_CXX_IMPLICIT_INCLUDE_DIRECTORIES)
+        set_property(SOURCE ${ARGN} APPEND_STRING PROPERTY COMPILE_FLAGS " -isystem \"${folder}\"")
+      endif()
+    endforeach()
   endforeach()
   if(COTAN_WITH_HIP)
     set_property(SOURCE ${ARGN} APPEND PROPERTY COMPILE_DEFINITIONS __HIP_PLATFORM_AMD__)

@@ -1,7 +1,9 @@
 // Levels. Every Tape and every transform call is one, with an id that is never reused. A tensor
 // carries its level, and dispatch follows the operands: the newest live level goes first, unwraps
-// only its own tensors, and runs the op on what is inside. No thread-local state decides this, so
-// a second thread inside grad cannot lose a derivative.
+// only its own tensors, and runs the op on what is inside. So a second thread inside grad cannot
+// lose a derivative. One exception is thread-local: while a thread traces the body of a loop or a
+// branch, that trace also takes the thread's ops on older levels' tensors (enclosing_trace in
+// trace.hpp).
 //
 // Reading order: op.hpp, this file, dispatch.cpp, forward.cpp, tape.cpp, sweep.cpp,
 // vmap.cpp, trace.cpp, singular.hpp.

@@ -29,16 +29,28 @@ struct Words {
                            static_cast<int>(std::min<int64_t>(INT_MAX, count - done))));
     }
   }
-  int count_in_one_piece() const {
-    if (count > INT_MAX)
-      fail<UnsupportedError>("MPI gathers and scatters at most ", INT_MAX, " words for each rank");
-    return static_cast<int>(count);
-  }
 
   std::byte* data;
   MPI_Datatype type;
   int word_bytes = 0;
   int64_t count;
+};
+
+/// One rank's words as a single item. MPI's libraries multiply a count by a rank in an int, but
+/// they find the places of items by addresses.
+class Row {
+ public:
+  explicit Row(const Words& words) {
+    if (words.count > INT_MAX)
+      fail<UnsupportedError>("MPI gathers and scatters at most ", INT_MAX, " words for each rank");
+    require_success(MPI_Type_contiguous(static_cast<int>(words.count), words.type, &type));
+    require_success(MPI_Type_commit(&type));
+  }
+  Row(const Row&) = delete;
+  Row& operator=(const Row&) = delete;
+  ~Row() { MPI_Type_free(&type); }
+
+  MPI_Datatype type = MPI_DATATYPE_NULL;
 };
 
 /// One rank's numbers, and for a gather or scatter the root's matrix with a row for each rank.
@@ -54,8 +66,8 @@ void sum_in_place(Message& message, MPI_Comm comm) {
     });
   }
   const Tensor all = allocate_on_host({mpi::size(comm), message.own.size()}, message.own.dtype());
-  const int count = own.count_in_one_piece();
-  require_success(MPI_Allgather(own.data, count, own.type, node(all).data, count, own.type, comm));
+  const Row row(own);
+  require_success(MPI_Allgather(own.data, 1, row.type, node(all).data, 1, row.type, comm));
   message.own = sum(all, 0);
 }
 
@@ -68,11 +80,11 @@ void transfer(Collective kind, Message& message, int root, MPI_Comm comm) {
     return own.in_pieces(
         [&](void* first, int count) { return MPI_Bcast(first, count, own.type, root, comm); });
   }
-  const int count = own.count_in_one_piece();
+  const Row row(own);
   std::byte* all = node(message.all).data;
   require_success(kind == Collective::gather
-                      ? MPI_Gather(own.data, count, own.type, all, count, own.type, root, comm)
-                      : MPI_Scatter(all, count, own.type, own.data, count, own.type, root, comm));
+                      ? MPI_Gather(own.data, 1, row.type, all, 1, row.type, root, comm)
+                      : MPI_Scatter(all, 1, row.type, own.data, 1, row.type, root, comm));
 }
 
 /// The operands at those positions share a dtype, and travel together.

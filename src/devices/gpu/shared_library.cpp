@@ -33,7 +33,13 @@ std::vector<std::string> cuda_folders() {
   std::vector<std::string> folders;
   for (const std::string& root : {jit::environment("CUDA_HOME"), jit::environment("CUDA_PATH"),
                                   std::string("/usr/local/cuda")}) {
-    if (!root.empty()) folders.insert(folders.end(), {root + "/lib64", root + "/lib"});
+    if (root.empty()) continue;
+    // NVIDIA's HPC SDK has cuda/VERSION beside math_libs/VERSION, and links without the version.
+    const std::filesystem::path own = (std::filesystem::path(root) / "").parent_path();
+    folders.insert(folders.end(),
+                   {own / "lib64", own / "lib",
+                    own.parent_path().parent_path() / "math_libs" / own.filename() / "lib64",
+                    own.parent_path() / "math_libs" / "lib64"});
   }
   return folders;
 }
