@@ -21,8 +21,7 @@ class EmptyRemover {
   Program run() && {
     to_.inputs = map_(from_.inputs);
     for (const Instruction& at : from_.instructions) {
-      const bool has_empty =
-          std::ranges::any_of(at.operands, is_empty_) || std::ranges::any_of(at.results, is_empty_);
+      const bool has_empty = count_empty(at.operands) + count_empty(at.results) > 0;
       if (!has_empty || !replace(at)) to_.instructions.push_back(map_(at));
     }
     to_.outputs = map_(from_.outputs);
@@ -31,6 +30,10 @@ class EmptyRemover {
 
  private:
   const Spec& spec_at(int slot) const { return from_.slots[slot].spec; }
+  bool is_empty(int slot) const { return contains(spec_at(slot).shape, 0); }
+  std::ptrdiff_t count_empty(const Slots& slots) const {
+    return std::ranges::count_if(slots, [&](int slot) { return is_empty(slot); });
+  }
   void bind(int slot, const Tensor& constant) {
     map_.bind(slot, to_.add_slot(spec_at(slot), constant));
   }
@@ -45,12 +48,12 @@ class EmptyRemover {
         k < flow.carries ? map_.bind(at.results[k], map_(at.operands[k]))
                          : bind(at.results[k], zeros_for(spec_at(at.results[k])));
       }
-    } else if (kind == Kind::check && !is_empty_(at.operands[1])) {
+    } else if (kind == Kind::check && !is_empty(at.operands[1])) {
       const int mask = map_(at.operands[1]);
       to_.instructions.push_back(
           {at.op, at.attrs, {mask, mask}, {to_.add_slot(spec_at(at.operands[1]))}});
       map_.bind(at.results[0], map_(at.operands[0]));
-    } else if (std::ranges::all_of(at.results, is_empty_)) {
+    } else if (count_empty(at.results) == length(at.results)) {
       for (const int slot : at.results) bind(slot, zeros_for(spec_at(slot)));
     } else if (kind == Kind::check || kind == Kind::overwrite ||
                at.op->family == Primitive::scatter) {
@@ -67,7 +70,7 @@ class EmptyRemover {
 
   void join_rest(Instruction at) {
     for (int k = length(at.operands) - 1; k >= 0; --k) {
-      if (!is_empty_(at.operands[k])) continue;
+      if (!is_empty(at.operands[k])) continue;
       at.operands.erase(at.operands.begin() + k);
       at.attrs.starts.erase(at.attrs.starts.begin() + k);
     }
@@ -78,7 +81,7 @@ class EmptyRemover {
   bool is_constant(const Instruction& at) {
     return at.op->family == Primitive::gemm || at.op->family == Primitive::semiring ||
            std::ranges::all_of(at.operands, [&](int slot) {
-             return is_empty_(slot) || constant_at(slot).defined();
+             return is_empty(slot) || constant_at(slot).defined();
            });
   }
 
@@ -98,9 +101,6 @@ class EmptyRemover {
   const Program& from_;
   Program to_;
   SlotMap map_;
-  const std::function<bool(int)> is_empty_ = [this](int slot) {
-    return contains(spec_at(slot).shape, 0);
-  };
 };
 
 void require_code(const Program& program, const Instruction& at) {

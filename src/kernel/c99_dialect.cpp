@@ -54,7 +54,7 @@ class C99Dialect final : public Dialect {
     Words declared;
     string unused;
     for (const auto& [type, name] : parameters_) {
-      declared.push_back(type + ' ' + name);
+      declared.push_back(text(type, ' ', name));
       unused += " (void)" + name + ';';
     }
     offsets_.clear();

@@ -15,7 +15,9 @@ bool is_moderate(double factor, Value like) {
 
 ScaledTerms::Term ScaledTerms::term_of(Value x) const {
   const auto known = terms_.find(x.id);
-  return known == terms_.end() ? Term{1, x} : known->second;
+  if (known == terms_.end()) return {1, x};
+  // The base may have been made inside a branch that has ended.
+  return x.builder->is_visible(known->second.base) ? known->second : Term{1, x};
 }
 
 Value ScaledTerms::value_of(const Term& term) {

@@ -86,7 +86,8 @@ class Exported : public ::testing::Test {
 };
 
 TEST_F(Exported, AreAllOpsButThese) {
-  EXPECT_EQ(refused_, (std::set<std::string>{"eig", "logm", "solve_sylvester", "sqrtm"}));
+  EXPECT_EQ(refused_,
+            (std::set<std::string>{"eig", "logm", "schur_sylvester", "solve_sylvester", "sqrtm"}));
 }
 
 TEST_F(Exported, ValuesAndDerivativesMatchEagerRuns) {
