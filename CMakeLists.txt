@@ -38,7 +38,6 @@ include(cmake/cotan-install.cmake)
 
 if(PROJECT_IS_TOP_LEVEL)
   include(cmake/cotan-packages.cmake)
-  enable_language(C)
   add_subdirectory(examples)
 endif()
 if(PROJECT_IS_TOP_LEVEL AND BUILD_TESTING)

@@ -143,6 +143,19 @@ TEST(Export, KeepsSingularPointsAndNan) {
   both.check();
 }
 
+TEST(Export, GivesNanForAMatrixThatIsNotFinite) {
+  const auto f = [](const Tensors& x) {
+    using namespace linalg;
+    In a = x[0];
+    return Tensors{lu(a).p,     lu(a).u, inv(a),
+                   cholesky(a), qr(a).r, eigh(a).vectors,
+                   svdvals(a),  expm(a), grad([](In b) { return det(b); })(a)};
+  };
+  Comparison both;
+  both.add("factorisations", f, {{diag({1, 2})}, {diag({kInf, 2})}, {diag({1, kNan})}});
+  both.check(COTAN_GCC " -O0");
+}
+
 TEST(Export, GivesAStatusWhereEagerCodeThrows) {
   const Tensors matrices{eye(2), ones({2, 2}), zeros({2, 2})};
   Comparison both;

@@ -55,6 +55,8 @@ class Comparison {
   /// or of `least_scale` if that is more.
   ::testing::AssertionResult agrees(const Tensor& got, const Tensor& want, double tolerance) const {
     if (want.size() == 0 || all(got == want)) return ::testing::AssertionSuccess();
+    if (is_complex(want.dtype()))
+      return agrees(stack({real(got), imag(got)}), stack({real(want), imag(want)}), tolerance);
     if (is_inexact(want.dtype())) {
       const Tensor scale = maximum(max(where(isfinite(want), abs(want), 0.0)), least_scale);
       if (all((got == want) | (isnan(got) & isnan(want)) | (abs(got - want) <= tolerance * scale)))

@@ -57,6 +57,9 @@ class Cholesky final : public KernelOp {
     return matrix_grid(op, kEliminationReach, 0.5);
   }
   void emit(Emitter& e) const override {
+    emit_if_finite(e, [](Emitter& own) { emit_finite(own); });
+  }
+  static void emit_finite(Emitter& e) {
     const MatrixCode code(e);
     const int64_t n = code.rows;
     const LocalMatrix l = code.matrix(n, n, [&](Value, Value) { return code.number(0); });

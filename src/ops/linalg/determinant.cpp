@@ -162,6 +162,9 @@ class Cofactors final : public Op {
   // so at singular matrices too, if each step multiplies the other entries by its pivot instead.
   OpGrid grid(const OpSignature& op) const override { return substitution_grid(op, 2, -1); }
   void emit(Emitter& e) const override {
+    emit_if_finite(e, [](Emitter& own) { emit_finite(own); });
+  }
+  static void emit_finite(Emitter& e) {
     const MatrixCode code(e);
     const int64_t n = code.rows;
     const Value row = e.point.back();

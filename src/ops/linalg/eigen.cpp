@@ -58,7 +58,9 @@ class HermitianEigen final : public KernelOp {
   }
 
   OpGrid grid(const OpSignature& op) const override { return jacobi_grid(op); }
-  void emit(Emitter& e) const override { emit_eigh(e); }
+  void emit(Emitter& e) const override {
+    emit_if_finite(e, [](Emitter& own) { emit_eigh(own); });
+  }
 
  private:
   static constexpr std::string_view kTie =

@@ -107,6 +107,9 @@ class Factor final : public KernelOp {
     return matrix_grid(op, kEliminationReach, 1);
   }
   void emit(Emitter& e) const override {
+    emit_if_finite(e, [this](Emitter& own) { emit_finite(own); });
+  }
+  void emit_finite(Emitter& e) const {
     const MatrixCode code(e);
     const Elimination lu(code);
     const LocalMatrix rows = lu.first_order(code.rows);
@@ -148,6 +151,9 @@ class FullPivots final : public KernelOp {
     return matrix_grid(op, kEliminationReach, 2);
   }
   void emit(Emitter& e) const override {
+    emit_if_finite(e, [](Emitter& own) { emit_finite(own); });
+  }
+  static void emit_finite(Emitter& e) {
     const MatrixCode code(e, 4);
     const Elimination lu(code);
     const LocalMatrix rows = lu.first_order(code.rows), columns = lu.first_order(code.columns);

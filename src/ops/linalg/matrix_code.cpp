@@ -1,6 +1,7 @@
 #include "ops/linalg/matrix_code.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 
 #include "ir/standalone.hpp"
@@ -165,6 +166,28 @@ void MatrixCode::substitute(Entries t, Triangle triangle, const LocalMatrix& x) 
   });
   // Whatever is not finite reaches the last entry, but for an infinite pivot.
   if (!is_standalone()) require_finite(*pivots + x(place(builder.integer(n - 1))));
+}
+
+void emit_if_finite(Emitter& e, FunctionRef<void(Emitter&)> emit) {
+  if (!is_standalone()) return emit(e);
+  const MatrixCode code(e);
+  const LocalScalar zeros(code.number(-0.0));
+  code.across(0, code.rows, [&](Value i) {
+    zeros.set(code.sum(*zeros, 0, code.columns,
+                       [&](Value j) { return code.read(0, {i, j}) - code.read(0, {i, j}); }));
+  });
+  const auto give_nan = [&] {
+    for (int k = 0; k < length(e.results); ++k) {
+      const Spec& result = e.result(k);
+      const Shape own(result.shape.begin() + length(e.shape(0)) - 2, result.shape.end());
+      Value x = e.builder.number(real_dtype(code.dtype), NAN);
+      if (is_complex(result.dtype)) x = apply(MapFn::make_complex, x, x);
+      e.builder.loop(
+          e.builder.integer(0), e.builder.integer(element_count(own)), ir::Order::serial,
+          [&](Value i) { code.write(k, index_at(i, own), is_inexact(result.dtype) ? x : i); });
+    }
+  };
+  e.builder.branch(*zeros == 0, [&] { emit(e); }, give_nan);
 }
 
 }  // namespace cotan::detail

@@ -10,7 +10,7 @@
 //
 // The code does not follow devices/backend.hpp through NaN, infinities or extreme scales. It only
 // notices them and fails, and the library then gives the result or words the error. Standalone
-// code has no library, so there an elimination or a substitution lets them pass into its result.
+// code has no library, so it gives the NaNs itself (`emit_if_finite`), or lets them pass.
 #pragma once
 
 #include "ir/emitter.hpp"
@@ -147,5 +147,9 @@ class MatrixCode {
   Emitter& e_;
   bool unrolls_loops_, unrolls_across_;
 };
+
+/// Runs `emit`. Standalone code does so only for a first operand whose matrix is finite, and
+/// otherwise gives NaN and identity permutations, as the library would.
+void emit_if_finite(Emitter& e, FunctionRef<void(Emitter&)> emit);
 
 }  // namespace cotan::detail

@@ -133,7 +133,9 @@ class Orthogonalize final : public KernelOp {
   Saves saves(std::span<const Spec* const> /*active*/) const override { return {.results = true}; }
 
   OpGrid grid(const OpSignature& op) const override { return matrix_grid(op, {24, 31}, 3); }
-  void emit(Emitter& e) const override { emit_qr(MatrixCode(e, 2)); }
+  void emit(Emitter& e) const override {
+    emit_if_finite(e, [](Emitter& own) { emit_qr(MatrixCode(own, 2)); });
+  }
 };
 constinit const Orthogonalize qr_op({.name = "qr", .family = Primitive::qr, .dtypes = kInexact});
 

@@ -99,7 +99,9 @@ class SingularValues final : public KernelOp {
   }
 
   OpGrid grid(const OpSignature& op) const override { return jacobi_grid(op); }
-  void emit(Emitter& e) const override { emit_svd(e); }
+  void emit(Emitter& e) const override {
+    emit_if_finite(e, [](Emitter& own) { emit_svd(own); });
+  }
 
  private:
   static Tensor with_vectors(const Site& site, const Sides& f, Inputs dy) {

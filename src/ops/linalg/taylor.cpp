@@ -3,6 +3,8 @@
 #include <cmath>
 #include <optional>
 
+#include "ir/standalone.hpp"
+
 namespace cotan::detail {
 namespace {
 
@@ -45,7 +47,7 @@ class ExponentialCode {
 
     // Which entries an overflow turns into NaN depends on the algorithm.
     const LocalMatrix& last = *result.back();
-    code_.require_finite(over_columns(last, MapFn::add));
+    if (!is_standalone()) code_.require_finite(over_columns(last, MapFn::add));
     each_entry([&](Value i, Value j) { code_.write(0, {i, j}, last(i, j)); });
   }
 
@@ -219,6 +221,8 @@ OpGrid exponential_grid(const OpSignature& op) {
   return matrix_grid(op, kExponentialReach, kLikelyProducts * terms_of(op));
 }
 
-void emit_exponential(Emitter& e) { ExponentialCode(e).run(); }
+void emit_exponential(Emitter& e) {
+  emit_if_finite(e, [](Emitter& own) { ExponentialCode(own).run(); });
+}
 
 }  // namespace cotan::detail
