@@ -31,7 +31,7 @@ function(cotan_export_c target)
   add_library(${target} STATIC ${files})
   target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${folder}>)
   target_compile_features(${target} PRIVATE c_std_99)
-  # The code tests for NaN, and never reads errno.
-  target_compile_options(${target} PRIVATE "$<$<C_COMPILER_ID:GNU,Clang>:-fno-fast-math;-fno-math-errno>")
+  # The code tests for NaN, never reads errno, and calls fma itself where that rounding does no harm.
+  target_compile_options(${target} PRIVATE "$<$<C_COMPILER_ID:GNU,Clang>:-fno-fast-math;-fno-math-errno;-ffp-contract=off>")
   target_link_libraries(${target} PUBLIC m)
 endfunction()

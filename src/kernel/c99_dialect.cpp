@@ -119,9 +119,8 @@ class C99Dialect final : public Dialect {
     const string name(name_of(node.fn));
     const string narrowed = real_dtype(node.dtype) == DType::f32 ? text('(', node.dtype, ')') : "";
     using enum MapFn;
-    if (node.fn == divide) return x[0] + " / " + x[1];
-    const bool is_own = node.fn == sign || node.fn == pow || node.fn == expm1 || node.fn == log1p ||
-                        node.fn == betainc;
+    const bool is_own = node.fn == divide || node.fn == sign || node.fn == pow ||
+                        node.fn == expm1 || node.fn == log1p || node.fn == betainc;
     return is_own ? own_function("complex_" + name, node.dtype, x)
                   : narrowed + called('c' + name, x);
   }

@@ -176,6 +176,23 @@ static double _Complex cotan_complex_sign(double _Complex z) {
   return cotan_complex(x / hypot(x, y), y / hypot(x, y));
 }
 
+/* Smith's algorithm (1962), on finite operands whose exponents are set aside. */
+static double _Complex cotan_complex_divide(double _Complex top, double _Complex bottom) {
+  double a = creal(top), b = cimag(top), c = creal(bottom), d = cimag(bottom);
+  int up = 0, down = 0;
+  if (isfinite(a) && isfinite(b) && c == c && d == d && (isinf(c) || isinf(d))) return 0;
+  if (d == 0 && c == c) return cotan_complex(a / c, b / c);
+  if (isfinite(a) && isfinite(b) && isfinite(c) && isfinite(d)) {
+    (void)frexp(fmax(fabs(a), fabs(b)), &up);
+    (void)frexp(fmax(fabs(c), fabs(d)), &down);
+  }
+  a = ldexp(a, -up), b = ldexp(b, -up), c = ldexp(c, -down), d = ldexp(d, -down);
+  const int is_wide = fabs(c) >= fabs(d);
+  const double ratio = is_wide ? d / c : c / d, scale = is_wide ? c + d * ratio : d + c * ratio;
+  return cotan_complex(ldexp((is_wide ? a + b * ratio : a * ratio + b) / scale, up - down),
+                       ldexp((is_wide ? b - a * ratio : b * ratio - a) / scale, up - down));
+}
+
 static double cotan_strong_product(double a, double b) { return a == 0 || b == 0 ? 0 : a * b; }
 
 static double _Complex cotan_complex_product(double _Complex a, double _Complex b) {
@@ -186,7 +203,7 @@ static double _Complex cotan_complex_product(double _Complex a, double _Complex 
 static double _Complex cotan_complex_pow(double _Complex z, double _Complex power) {
   const double p = creal(power), q = cimag(power);
   if (q == 0 && fabs(p) <= 100 && p == floor(p)) {
-    double _Complex result = 1, square = p < 0 ? 1 / z : z;
+    double _Complex result = 1, square = p < 0 ? cotan_complex_divide(1, z) : z;
     for (int left = (int)fabs(p), is_first = 1; left != 0; left /= 2) {
       if (left % 2 != 0) result = is_first ? square : cotan_complex_product(result, square);
       is_first &= left % 2 == 0;

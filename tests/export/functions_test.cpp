@@ -139,6 +139,10 @@ TEST(Export, KeepsSingularPointsAndNan) {
   both.add_one("masks", grad([](In x) { return sum(where(x > 0, sqrt(x), 0.0)) + x(0) * x(1); }),
                at);
   both.add_one("seeds", jacfwd([](In x) { return log(x) * matmul(diag({1, 2}), x); }), at);
+  both.add_one(
+      "complex quotients",
+      [](In x) { return make_complex(x(1), x(0)) / make_complex(x * 1e300, x(0)); }, at);
+  both.add_one("complex means", [](In x) { return mean(make_complex(ones({2}), x)); }, at);
   both.add_one("the sign of zero", [](In x) { return 1 / (x + 0.0) + atan2(x * 0.0, -1.0); }, at);
   both.check();
 }
