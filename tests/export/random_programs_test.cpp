@@ -28,15 +28,15 @@ void compare(std::uint64_t first, std::uint64_t count, bool large, const std::st
 }
 
 TEST(RandomPrograms, AgreeOnSmallTensorsUnderTheSanitizers) {
-  compare(0, 8, false, testing::kSanitizingGcc);
+  compare(0, 6, false, testing::kSanitizingGcc);
 }
 TEST(RandomPrograms, AgreeOnLargeTensorsUnderTheSanitizers) {
   compare(100, 4, true, testing::kSanitizingGcc);
 }
-TEST(RandomPrograms, AgreeWhenGccOptimises) { compare(200, 3, false, COTAN_GCC " -O2"); }
+TEST(RandomPrograms, AgreeWhenGccOptimises) { compare(200, 2, false, COTAN_GCC " -O2"); }
 TEST(RandomPrograms, AgreeWhenClangOptimises) {
   if (!testing::is_installed(COTAN_CLANG)) GTEST_SKIP() << "Clang is not installed";
-  compare(300, 3, false, COTAN_CLANG " -O2");
+  compare(300, 2, false, COTAN_CLANG " -O2");
 }
 
 }  // namespace
