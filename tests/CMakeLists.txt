@@ -39,7 +39,7 @@ foreach(folder IN LISTS folders)
   add_test(NAME ${folder} COMMAND ${folder}_tests --gtest_brief=1)
   set_tests_properties(${folder} PROPERTIES ENVIRONMENT COTAN_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/code_cache)
 endforeach()
-foreach(folder ad allocation compile core devices export gradcheck io optim registry)
+foreach(folder ad allocation compile core devices export gradcheck io optim registry sparse)
   target_link_libraries(${folder}_tests PRIVATE cotan_internals)
 endforeach()
 
