@@ -1,22 +1,20 @@
 # The optional parts. Each has an option COTAN_NAME, which is AUTO, ON or OFF.
 foreach(name CUDA HIP MPI IPOPT)
   set(COTAN_${name} AUTO CACHE STRING "ON, OFF, or AUTO to build this part if it can be built")
-  if(DEFINED CACHE{COTAN_${name}})
-    set_property(CACHE COTAN_${name} PROPERTY STRINGS AUTO ON OFF)
-  endif()
+  set_property(CACHE COTAN_${name} PROPERTY STRINGS AUTO ON OFF)
   string(TOUPPER "${COTAN_${name}}" setting)
   if(NOT setting MATCHES "^(AUTO|ON|OFF|TRUE|FALSE|YES|NO|1|0)$")
     message(FATAL_ERROR "COTAN_${name} must be AUTO, ON or OFF, not '${COTAN_${name}}'")
   endif()
 endforeach()
 
-# cotan_settle_part(NAME MISSING) sets COTAN_WITH_NAME. MISSING says what was not found, or is empty.
-function(cotan_settle_part name missing)
+# cotan_settle_part(NAME FOUND MISSING) sets COTAN_WITH_NAME. MISSING is the reason if FOUND is false.
+function(cotan_settle_part name found missing)
   string(TOUPPER "${COTAN_${name}}" setting)
   set(is_built OFF)
   if(NOT setting)
     message(STATUS "cotan's ${name} part: OFF")
-  elseif(missing STREQUAL "")
+  elseif(found)
     message(STATUS "cotan's ${name} part: ON")
     set(is_built ON)
   elseif(setting STREQUAL AUTO)
