@@ -7,7 +7,6 @@
 #include "cotan/export.hpp"
 
 #include <filesystem>
-#include <fstream>
 
 #include "ad/level.hpp"
 #include "ad/trace.hpp"
@@ -15,6 +14,7 @@
 #include "ad/watch.hpp"
 #include "export/files.hpp"
 #include "export/names.hpp"
+#include "io/files.hpp"
 #include "transforms/flow/merging.hpp"
 
 namespace cotan {
@@ -68,10 +68,11 @@ void CSource::save(const std::string& folder) const {
   std::filesystem::create_directories(folder, ignored);
   for (const auto& [suffix, content] : {std::pair{".h", &header}, std::pair{".c", &source}}) {
     const std::filesystem::path path = std::filesystem::path(folder) / (name + suffix);
-    std::ofstream file(path, std::ios::binary);
-    file << *content;
-    file.close();
-    if (!file) detail::fail<FileError>("export_c: cannot write ", path.string());
+    try {
+      detail::write_file(path, {*content});
+    } catch (const FileError& cause) {
+      detail::fail<FileError>("export_c: cannot write ", path.string(), ": ", cause.what());
+    }
   }
 }
 
