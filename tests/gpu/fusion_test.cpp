@@ -77,7 +77,6 @@ Tensor many_launches(In x) {
 
 TEST(GpuFusion, RandomProgramsAgree) {
   const char* wanted = std::getenv("COTAN_RANDOM_PROGRAMS");
-  const bool lacks_fft = testing::is_emulated() || test_device().kind() == Device::Kind::hip;
   const std::uint64_t count = wanted == nullptr ? 8 : std::stoull(wanted);
   for (std::uint64_t seed = 0; seed < count; ++seed) {
     SCOPED_TRACE("seed " + std::to_string(seed));
@@ -87,7 +86,6 @@ TEST(GpuFusion, RandomProgramsAgree) {
     for (const bool awkward : {false, true}) {
       const Tensors x = RandomProgram(seed).arguments(seed % 3 != 0, awkward, dtype), want = f(x),
                     moved = on_gpu(x);
-      if (lacks_fft && has(::testing::PrintToString(unfused.program(x)), "fft")) continue;
       const DeviceScope scope(test_device());
       EXPECT_TRUE(agree(unfused(moved), want, 2000 * epsilon(dtype)));
       EXPECT_TRUE(agree(fused(moved), want, 2000 * epsilon(dtype)));

@@ -9,12 +9,12 @@ namespace {
 
 using Work = std::function<Tensor(const Tensors&)>;
 
-// HIP has no eig and no FFT, and NVIDIA's libraries cannot run on the emulator.
+// HIP has no eig, and NVIDIA's libraries cannot run on the emulator.
 bool is_known_gap(const std::string& message) {
   if (message.find("sparse factorisations run only on the CPU") != std::string::npos) return true;
   if (message.find("Schur form, which only the CPU computes") != std::string::npos) return true;
   return (is_emulated() || test_device().kind() == Device::Kind::hip) &&
-         (message.starts_with("eig:") || message.substr(0, message.find(':')).ends_with("fft"));
+         message.starts_with("eig:");
 }
 
 // The tensors that a sample makes for itself go to the device too.

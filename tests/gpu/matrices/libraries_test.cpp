@@ -38,11 +38,10 @@ TEST(InstalledLibraries, HaveEveryEntryPoint) {
   EXPECT_NO_THROW(nvidia::CufftEntries{nvidia::installed_library});
 }
 
-TEST(GpuWithoutLibraries, HasNoEigAndNoFft) {
+TEST(GpuWithoutLibraries, HasNoEig) {
   if (testing::test_device().kind() != Device::Kind::hip) GTEST_SKIP() << "this is about HIP";
   EXPECT_FALSE(testing::test_device().supports("eig", DType::f64));
   EXPECT_THROW((void)linalg::eig(testing::on_gpu(eye(2))), UnsupportedError);
-  EXPECT_THROW((void)fft::fft(testing::on_gpu(ones({4}))), UnsupportedError);
 }
 
 class GpuLibraries : public ::testing::Test {

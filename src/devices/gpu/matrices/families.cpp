@@ -6,10 +6,11 @@ namespace cotan::detail::gpu {
 
 std::vector<const Family*> matrix_families() {
   using namespace matrices;
-  return {&kSurvey,         &kTransfer,      &kTiledProduct,   &kDirectProduct,  &kTiledTropical,
-          &kDirectTropical, &kTiledWeighted, &kDirectWeighted, &kSubstitution,   &kElimination,
-          &kOrderOfSwaps,   &kCholesky,      &kHouseholder,    &kReflection,     &kJacobi,
-          &kColumnValues,   &kRanking,       &kPhases,         &kConjugatePairs, &kTridiagonal};
+  return {&kSurvey,         &kTransfer,      &kTiledProduct,     &kDirectProduct,  &kTiledTropical,
+          &kDirectTropical, &kTiledWeighted, &kDirectWeighted,   &kSubstitution,   &kElimination,
+          &kOrderOfSwaps,   &kCholesky,      &kHouseholder,      &kReflection,     &kJacobi,
+          &kColumnValues,   &kRanking,       &kPhases,           &kConjugatePairs, &kTridiagonal,
+          &kFourierTable,   &kFourierPass,   &kFourierModulation};
 }
 
 bool supports_matrices(Device::Kind kind, Primitive family, DType dtype) {
@@ -17,8 +18,7 @@ bool supports_matrices(Device::Kind kind, Primitive family, DType dtype) {
   switch (family) {
     case Primitive::gemm: return kNumbers.contains(dtype);
     case Primitive::semiring: return kReals.contains(dtype);
-    case Primitive::eig:
-    case Primitive::fft: return has_libraries && is_inexact(dtype);
+    case Primitive::eig: return has_libraries && is_inexact(dtype);
     default: return is_inexact(dtype);
   }
 }

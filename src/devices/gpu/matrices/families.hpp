@@ -11,5 +11,6 @@ extern const Family kTiledProduct, kDirectProduct, kTiledTropical, kDirectTropic
 extern const Family kSubstitution, kElimination, kOrderOfSwaps, kCholesky, kTridiagonal;
 extern const Family kHouseholder, kReflection;
 extern const Family kJacobi, kColumnValues, kRanking, kPhases, kConjugatePairs;
+extern const Family kFourierTable, kFourierPass, kFourierModulation;
 
 }  // namespace cotan::detail::gpu::matrices

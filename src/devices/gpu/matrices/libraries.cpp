@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "devices/gpu/backend.hpp"
+#include "devices/gpu/matrices/fft.hpp"
 
 namespace cotan::detail::gpu {
 namespace matrices {
@@ -47,7 +47,11 @@ std::unique_ptr<Libraries> exchange_libraries(Gpu& gpu, std::unique_ptr<Librarie
 }  // namespace matrices
 
 void GpuBackend::fft(const Tensor& x, int axis, FftForm form, const Tensor& out) const {
-  matrices::required_libraries(gpu_, "fft", node(x).dtype).fft(x, axis, form.inverse, out);
+  const Gpu::Session session(gpu_);
+  gpu_.require_own(x);
+  matrices::Libraries* libraries = matrices::libraries_of(gpu_);
+  if (libraries == nullptr) return matrices::fft_by_kernels(*this, x, axis, form.inverse, out);
+  libraries->fft(x, axis, form.inverse, out);
 }
 
 }  // namespace cotan::detail::gpu
