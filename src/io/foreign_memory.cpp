@@ -58,6 +58,9 @@ Loan lend_memory(const char* caller, const Tensor& x, bool forward_strides) {
     plain = dense_copy(plain);
   const Node& n = node(plain);
   wait_for(n.device);
+  // A read of no entries raises the error of another thread that computed them.
+  if (n.device != Device::cpu())
+    find_backend(n.device, n.dtype)->download(strided_view(plain, {0}, {1}), nullptr);
   return {{n.data, n.shape, n.dense ? row_major_strides(n.shape) : n.strides, n.dtype, n.device},
           plain};
 }

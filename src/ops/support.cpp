@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "devices/failure.hpp"
+
 namespace cotan::detail {
 
 Tensor scalar_like(double value, const Spec& like) {
@@ -31,6 +33,7 @@ TensorList KernelOp::evaluate(Inputs x, const Attrs& attrs) const {
   TensorList y;
   for (const Spec& result : results) y.push_back(allocate(result));
   lower(device, x, y, attrs);
+  if (spec(y[0]).device.kind() != Device::Kind::cpu) note_checked_results(y);
   return y;
 }
 

@@ -81,9 +81,9 @@ void run_elementwise(const GpuBackend& backend, std::optional<MapFn> fn, Inputs 
 void GpuBackend::copy(const Tensor& x, const Tensor& out) const {
   const Node &from = node(x), &to = node(out);
   if (to.count == 0) return;
+  const Gpu::Session session(gpu_);
   if (from.dense && to.dense && from.count == to.count) {
     gpu_.require_own(x);
-    const Gpu::Session session(gpu_);
     ++gpu_.counts().launches;
     gpu_.driver().copy(from.data, to.data,
                        static_cast<std::size_t>(to.count) * item_size(to.dtype));
@@ -92,6 +92,7 @@ void GpuBackend::copy(const Tensor& x, const Tensor& out) const {
   } else {
     run_elementwise(*this, {}, Borrowed(x), out);
   }
+  gpu_.failures().note_written(out);
 }
 
 void GpuBackend::convert(const Tensor& x, const Tensor& out) const {

@@ -1,7 +1,6 @@
 #include "devices/gpu/generated.hpp"
 
 #include "devices/gpu/array_kernels.hpp"
-#include "devices/gpu/failures.hpp"
 
 namespace cotan::detail::gpu {
 
@@ -43,6 +42,7 @@ GeneratedKernel::GeneratedKernel(std::string name, const ir::Kernel& scalar_code
 
 void GeneratedKernel::launch(Gpu& gpu, Grid grid, Tensors tensors,
                              std::span<const int64_t> sizes) const {
+  const Gpu::Session session(gpu);
   SmallVector<int64_t, 32> words;
   for (const int position : pointers_) {
     gpu.require_own(*tensors[position]);
@@ -50,9 +50,11 @@ void GeneratedKernel::launch(Gpu& gpu, Grid grid, Tensors tensors,
   }
   words.append(sizes.begin(), sizes.end());
   words.append(numbers_.begin(), numbers_.end());
-  const Gpu::Session session(gpu);
   if (loaded_ == nullptr) loaded_ = gpu.kernel(source);
   gpu.run(loaded_, grid, {Argument(words.data(), words.size() * sizeof words[0])});
+  for (int k = 0; k < length(ports_); ++k) {
+    if (ports_[k].role == ir::Buffer::Role::output) gpu.failures().note_written(*tensors[k]);
+  }
 }
 
 // One row for each copy, as bind_threads lays them out.
@@ -76,7 +78,8 @@ bool GeneratedKernel::launch(const GpuBackend& backend, Tensors tensors) const {
   const Tensor scratch =
       plan_.scratch_bytes > 0 ? gpu.allocate({plan_.scratch_bytes}, DType::boolean) : Tensor();
   all.push_back(&scratch);
-  all.push_back(std::ranges::count(pointers_, length(all)) > 0 ? &failure_record(gpu) : nullptr);
+  all.push_back(std::ranges::count(pointers_, length(all)) > 0 ? &gpu.failures().record()
+                                                               : nullptr);
 
   launch(gpu, {plan_.blocks, plan_.threads, static_cast<std::size_t>(plan_.shared_bytes)},
          {all.data(), all.size()}, {});
@@ -84,7 +87,7 @@ bool GeneratedKernel::launch(const GpuBackend& backend, Tensors tensors) const {
     launch_reduction(gpu, ports_[k].joined.value_or(ReduceFn::sum), rows, {0}, *tensors[k], true);
   if (!may_fail_) return true;
   ++gpu.counts().fallible_launches;
-  return gpu.pool().is_capturing() || !take_kernel_failure(gpu);
+  return gpu.pool().is_capturing() || !gpu.failures().take_kernel_failure();
 }
 
 }  // namespace cotan::detail::gpu

@@ -7,7 +7,7 @@
 namespace cotan::detail::gpu {
 namespace {
 
-class Lease final : public Shared {
+class Lease final : public Failures::Stamp {
  public:
   explicit Lease(Pool& pool) : pool_(pool) {}
   ~Lease() override {
@@ -44,12 +44,14 @@ Tensor Gpu::allocate(const Shape& shape, DType dtype) {
     fail<MemoryError>("out of memory: a tensor ", spec, " needs ", bytes, " bytes on ", device_,
                       ", which has ", limits().memory_bytes, " in all");
   }
+  failures_.stamp(*lease);
   return adopt_memory(spec, lease->block.memory, lease);
 }
 
-void Gpu::require_own(const Tensor& x) const {
+void Gpu::require_own(const Tensor& x) {
   if (x.device() != device_)
     fail<UnsupportedError>("a kernel on ", device_, " was given a tensor on ", x.device());
+  failures_.raise_if_spoiled(x);
 }
 
 void* Gpu::build(const Source& source) {
@@ -76,6 +78,7 @@ void* Gpu::kernel(const Source& source) {
 }
 
 void Gpu::run(void* kernel, Grid grid, std::initializer_list<Argument> arguments) {
+  const Session session(*this);
   SmallVector<Parameter, 16> parameters;
   for (const Argument& argument : arguments) {
     const Tensor* x = argument.tensor();
@@ -83,7 +86,6 @@ void Gpu::run(void* kernel, Grid grid, std::initializer_list<Argument> arguments
     parameters.push_back(argument.parameter());
   }
   grid.blocks = std::min(grid.blocks, limits().most_blocks);
-  const Session session(*this);
   ++counts_.launches;
   driver_->launch(kernel, grid, {parameters.data(), parameters.size()});
 }

@@ -7,6 +7,7 @@
 #include <typeindex>
 #include <unordered_map>
 
+#include "devices/gpu/failures.hpp"
 #include "devices/gpu/kernel.hpp"
 #include "devices/gpu/pool.hpp"
 
@@ -34,12 +35,14 @@ class Gpu {
   const Limits& limits() const { return driver_->limits(); }
   Driver& driver() { return *driver_; }
   Pool& pool() { return pool_; }
+  Failures& failures() { return failures_; }
 
   /// Dense and uninitialised. It may be dropped as soon as its last use has been launched.
   Tensor allocate(const Shape& shape, DType dtype);
 
-  /// UnsupportedError if it is on another device, where a kernel would meet a wild pointer.
-  void require_own(const Tensor& x) const;
+  /// UnsupportedError if it is on another device, where a kernel would meet a wild pointer. It
+  /// also raises the error of another thread that has spoiled x (failures.hpp). Needs a Session.
+  void require_own(const Tensor& x);
 
   /// A grid without blocks does nothing.
   template <class... Arguments>
@@ -80,6 +83,7 @@ class Gpu {
   std::recursive_mutex mutex_;
   int sessions_ = 0;
   Pool pool_;
+  Failures failures_{*this};
   Counts counts_;
   std::map<std::tuple<const Family*, DType, int>, void*> members_;
   std::unordered_map<std::string, void*> kernels_;  // by their text

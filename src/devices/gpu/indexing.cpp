@@ -83,9 +83,11 @@ void GpuBackend::scatter(ScatterMode mode, const Tensor& target, const Tensor& i
   const int64_t n = dims(updates)[axis];
   const Tensor order = n > kLongestSerialLine ? order_of(*this, indices, axis) : Tensor();
   const int64_t count = node(updates).count / (order.defined() ? 1 : n);
+  const Gpu::Session session(gpu_);
   gpu_.launch({kScatter, target.dtype()}, grid_for(count), count, count_behind(updates, axis),
               static_cast<int>(mode), lines_of(target, axis), lines_of(indices, axis),
               lines_of(updates, axis), lines_of(order, axis));
+  gpu_.failures().note_written(target);
 }
 
 }  // namespace cotan::detail::gpu

@@ -1,7 +1,5 @@
 #include "devices/gpu/replay.hpp"
 
-#include "devices/gpu/failures.hpp"
-
 namespace cotan::detail::gpu {
 namespace {
 
@@ -25,7 +23,8 @@ TensorList Replay::run(TensorList& inputs, Program program) {
   if (stage_ == Stage::refused) return program(inputs);
   const Gpu::Session session(backend_.gpu());
   if (stage_ == Stage::unseen) return watch(inputs, program);
-  if (stage_ == Stage::watched)
+  // A graph would keep whatever constants were computed after a failed check.
+  if (stage_ == Stage::watched && !backend_.gpu().failures().has_own())
     stage_ = capture(inputs, program) ? Stage::captured : Stage::refused;
   return stage_ == Stage::captured ? replay(inputs, program) : program(inputs);
 }
@@ -36,7 +35,6 @@ TensorList Replay::watch(TensorList& inputs, Program program) {
   const double copying_in = cost_of_copying(inputs);
   TensorList outputs = program(inputs);
   const std::uint64_t launches = gpu.counts().launches - before.launches;
-  has_checks_ = gpu.counts().checks != before.checks;
   may_fail_ = gpu.counts().fallible_launches != before.fallible_launches;
   const bool pays =
       launches <= kMostLaunches &&
@@ -54,6 +52,8 @@ bool Replay::capture(Inputs inputs, Program program) {
   std::exception_ptr failure;
   try {
     for (const Tensor& x : inputs) inputs_.push_back(gpu.allocate(dims(x), x.dtype()));
+    gpu.failures().record();
+    const std::uint64_t checks_before = gpu.counts().checks;
     gpu.driver().begin_capture();
     gpu.pool().begin_capture();
     try {
@@ -65,6 +65,7 @@ bool Replay::capture(Inputs inputs, Program program) {
     blocks_ = gpu.pool().end_capture();
     graph_ = gpu.driver().end_capture();
     if (failure) std::rethrow_exception(failure);
+    checks_ = gpu.counts().checks - checks_before;
     std::size_t held = 0;
     for (const Pool::Block& block : blocks_) held += block.bytes;
     if (held <= gpu.limits().memory_bytes / kShareOfMemory) return true;
@@ -76,11 +77,16 @@ bool Replay::capture(Inputs inputs, Program program) {
 
 TensorList Replay::replay(TensorList& inputs, Program program) {
   Gpu& gpu = backend_.gpu();
-  for (std::size_t i = 0; i < inputs.size(); ++i) backend_.copy(inputs[i], inputs_[i]);
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    Failures::clear_stamp(inputs_[i]);
+    backend_.copy(inputs[i], inputs_[i]);
+  }
+  gpu.failures().record();
   graph_->replay();
   ++gpu.counts().replays;
-  if (has_checks_) ++gpu.counts().checks;
-  if (may_fail_ && take_kernel_failure(gpu)) return program(inputs);
+  gpu.counts().checks += checks_;
+  gpu.failures().note_checks(static_cast<int64_t>(checks_));
+  if (may_fail_ && gpu.failures().take_kernel_failure()) return program(inputs);
   TensorList results;
   for (const Tensor& y : outputs_) {
     results.push_back(gpu.allocate(dims(y), y.dtype()));

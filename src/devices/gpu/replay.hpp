@@ -35,7 +35,8 @@ class Replay {
   std::unique_ptr<Graph> graph_;
   TensorList inputs_, outputs_;
   std::vector<Pool::Block> blocks_;
-  bool has_checks_ = false, may_fail_ = false;
+  std::uint64_t checks_ = 0;
+  bool may_fail_ = false;
 };
 
 }  // namespace cotan::detail::gpu

@@ -141,7 +141,10 @@ void multiply_into(Gpu& gpu, const Factor& a, const Factor& b, const Tensor& out
 
 void GpuBackend::gemm(const Tensor& a, const Tensor& b, const Tensor& out, double alpha,
                       double beta) const {
+  const Gpu::Session session(gpu_);
+  for (const Tensor* x : {&a, &b, &out}) gpu_.require_own(*x);
   matrices::multiply_into(gpu_, {a}, {b}, out, alpha, beta);
+  gpu_.failures().note_written(out);
 }
 
 void GpuBackend::semiring_gemm(Semiring semiring, const Tensor& a, const Tensor& b,
