@@ -1,5 +1,6 @@
 // The cross product, component by component, so that a batch runs in the lanes of vectors.
 
+#include "core/exports.hpp"
 #include "cotan/arrays.hpp"
 #include "ops/support.hpp"
 
@@ -23,6 +24,6 @@ Tensor cross(In a, In b, Whole<int> axis) {
   const auto area = [&](int i, int j) { return u[i] * v[j] - u[j] * v[i]; };
   return moveaxis(concatenate({area(1, 2), area(2, 0), area(0, 1)}, -1), -1, axis);
 }
-template Tensor cross<>(In, In, Whole<int>);
+template COTAN_EXPORT Tensor cross<>(In, In, Whole<int>);
 
 }  // namespace cotan

@@ -1,5 +1,6 @@
 // Differences and integrals of samples, from the two neighbours of each gap.
 
+#include "core/exports.hpp"
 #include "cotan/arrays.hpp"
 #include "ops/support.hpp"
 
@@ -49,14 +50,14 @@ Tensor diff(In x, Whole<int> order, Whole<int> axis) {
   }
   return y;
 }
-template Tensor diff<>(In, Whole<int>, Whole<int>);
+template COTAN_EXPORT Tensor diff<>(In, Whole<int>, Whole<int>);
 
 template <class>
 Tensor trapezoid(In y, In x, Whole<int> axis) {
   axis = normal_axis("trapezoid", axis, rank(y));
   return sum(trapezoids("trapezoid", y, x, axis), axis);
 }
-template Tensor trapezoid<>(In, In, Whole<int>);
+template COTAN_EXPORT Tensor trapezoid<>(In, In, Whole<int>);
 
 template <class>
 Tensor cumulative_trapezoid(In y, In x, Whole<int> axis, CumulativeOptions options) {
@@ -64,6 +65,6 @@ Tensor cumulative_trapezoid(In y, In x, Whole<int> axis, CumulativeOptions optio
   const Tensor totals = cumsum(trapezoids("cumulative_trapezoid", y, x, axis), axis);
   return options.initial_zero && dims(y)[axis] > 0 ? pad_along(totals, axis, 1, 0) : totals;
 }
-template Tensor cumulative_trapezoid<>(In, In, Whole<int>, CumulativeOptions);
+template COTAN_EXPORT Tensor cumulative_trapezoid<>(In, In, Whole<int>, CumulativeOptions);
 
 }  // namespace cotan

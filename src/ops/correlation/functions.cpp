@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "core/exports.hpp"
 #include "ops/correlation/sliding.hpp"
 
 namespace cotan {
@@ -163,12 +164,12 @@ template <class>
 Tensor correlate(In x, In kernel, const CorrelationOptions& options) {
   return filtered(x, kernel, options, false);
 }
-template Tensor correlate<>(In, In, const CorrelationOptions&);
+template COTAN_EXPORT Tensor correlate<>(In, In, const CorrelationOptions&);
 
 template <class>
 Tensor convolve(In x, In kernel, const CorrelationOptions& options) {
   return filtered(x, kernel, options, true);
 }
-template Tensor convolve<>(In, In, const CorrelationOptions&);
+template COTAN_EXPORT Tensor convolve<>(In, In, const CorrelationOptions&);
 
 }  // namespace cotan

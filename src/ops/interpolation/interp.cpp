@@ -1,6 +1,7 @@
 // Linear interpolation. The gap of each point is a constant, and the rest is arithmetic on the
 // knots and values at its ends, from which the derivatives follow.
 
+#include "core/exports.hpp"
 #include "ops/interpolation/table.hpp"
 
 namespace cotan {
@@ -71,6 +72,6 @@ Tensor interp(In x, In knots, In values, const InterpOptions& options) {
   fill(is_after, options.right);
   return y;
 }
-template Tensor interp<>(In, In, In, const InterpOptions&);
+template COTAN_EXPORT Tensor interp<>(In, In, In, const InterpOptions&);
 
 }  // namespace cotan

@@ -3,6 +3,7 @@
 // their own to run batched, fused or on a GPU.
 
 #include "ops/interpolation/table.hpp"
+#include "core/exports.hpp"
 
 #include <bit>
 
@@ -123,6 +124,6 @@ Tensor searchsorted(In sorted, In values, SearchSide side) {
   };
   return reshape(bisection(table, x, goes_before), dims(values));
 }
-template Tensor searchsorted<>(In, In, SearchSide);
+template COTAN_EXPORT Tensor searchsorted<>(In, In, SearchSide);
 
 }  // namespace cotan

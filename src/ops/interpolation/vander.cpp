@@ -1,5 +1,6 @@
 // Vandermonde matrices, as running products. Those are exact at zeros in every order.
 
+#include "core/exports.hpp"
 #include "cotan/arrays.hpp"
 #include "ops/support.hpp"
 
@@ -18,7 +19,7 @@ Tensor vander(In x, Whole<int64_t> columns, VanderOptions options) {
       concatenate({ones(joined(dims(x), {1}), powers.dtype(), x.device()), powers}, -1);
   return options.increasing ? all : flip(all, -1);
 }
-template Tensor vander<>(In, Whole<int64_t>, VanderOptions);
+template COTAN_EXPORT Tensor vander<>(In, Whole<int64_t>, VanderOptions);
 
 template <class>
 Tensor vander(In x, VanderOptions options) {
@@ -26,6 +27,6 @@ Tensor vander(In x, VanderOptions options) {
     fail<ShapeError>("vander needs a vector or a count of columns, but the shape is ", dims(x));
   return vander(x, x.size(), options);
 }
-template Tensor vander<>(In, VanderOptions);
+template COTAN_EXPORT Tensor vander<>(In, VanderOptions);
 
 }  // namespace cotan

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/exports.hpp"
 #include "cotan/arrays.hpp"
 #include "ops/structure/gather.hpp"
 
@@ -74,7 +75,7 @@ Tensor segment_sum(In values, In segments, Whole<int64_t> count) {
   const Tensor totals = Segments("segment_sum", values, segments, count).totals(values);
   return is_inexact(values.dtype()) ? totals.astype(values.dtype()) : totals;
 }
-template Tensor segment_sum<>(In, In, Whole<int64_t>);
+template COTAN_EXPORT Tensor segment_sum<>(In, In, Whole<int64_t>);
 
 template <class>
 Tensor segment_mean(In values, In segments, Whole<int64_t> count) {
@@ -82,18 +83,18 @@ Tensor segment_mean(In values, In segments, Whole<int64_t> count) {
   const Tensor totals = all.totals(as_inexact(values)), sizes = all.sizes();
   return where(sizes > 0, totals / maximum(sizes, 1), NAN).astype(inexact_dtype(values.dtype()));
 }
-template Tensor segment_mean<>(In, In, Whole<int64_t>);
+template COTAN_EXPORT Tensor segment_mean<>(In, In, Whole<int64_t>);
 
 template <class>
 Tensor segment_max(In values, In segments, Whole<int64_t> count) {
   return extremes("segment_max", ScatterMode::max, values, segments, count);
 }
-template Tensor segment_max<>(In, In, Whole<int64_t>);
+template COTAN_EXPORT Tensor segment_max<>(In, In, Whole<int64_t>);
 
 template <class>
 Tensor segment_min(In values, In segments, Whole<int64_t> count) {
   return extremes("segment_min", ScatterMode::min, values, segments, count);
 }
-template Tensor segment_min<>(In, In, Whole<int64_t>);
+template COTAN_EXPORT Tensor segment_min<>(In, In, Whole<int64_t>);
 
 }  // namespace cotan
