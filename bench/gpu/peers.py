@@ -1,4 +1,4 @@
-"""The cases of main.cpp in PyTorch or JAX, beside the table that cotan_gpu_bench printed."""
+"""Times the cases of cases.py in PyTorch or JAX, beside the table that cotan_gpu_bench printed."""
 
 from __future__ import annotations
 
@@ -7,42 +7,10 @@ import importlib
 import math
 import sys
 import time
-from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
-Array = Any
-Function = Callable[[Array], Array]
-Call = Callable[[], Array]
-
-
-@dataclass(frozen=True)
-class Sizes:
-    numbers: int
-    batch: int
-    side: int
-    bond: int
-
-
-SIZES = {"full": Sizes(100_000_000, 20_000, 2048, 1024), "small": Sizes(100_000, 20, 96, 16)}
-
-
-class Peer(Protocol):
-    """What differs between the libraries. `xp` is the module with NumPy's functions."""
-
-    xp: Any
-    title: str
-
-    def cast(self, x: Array, dtype: str) -> Array: ...
-    def wait(self, x: Array) -> None: ...
-    def fuse(self, f: Function) -> Function: ...
-    def prepare(self, f: Function) -> Function: ...
-    def grad(self, f: Function) -> Function: ...
-    def copy(self, x: Array) -> Array: ...
-    def expm(self, a: Array) -> Array: ...
-    def lu(self, a: Array) -> Array: ...
-    def svd(self, a: Array, driver: str | None) -> Array: ...
+from cases import SIZES, Array, Call, Function, Peer, cases
 
 
 class Torch:
@@ -66,7 +34,7 @@ class Torch:
             self.xp.cuda.synchronize(x.device)
 
     def fuse(self, f: Function) -> Function:
-        fused: Function = self.xp.compile(f)
+        fused: Function = self.xp.compile(f, dynamic=False)
         return fused
 
     def prepare(self, f: Function) -> Function:
@@ -85,6 +53,23 @@ class Torch:
     def lu(self, a: Array) -> Array:
         return self.xp.linalg.lu(a).U
 
+    def solve_lower(self, a: Array, b: Array) -> Array:
+        return self.xp.linalg.solve_triangular(a, b, upper=False)
+
+    def softmax(self, x: Array) -> Array:
+        return self.xp.softmax(x, 1)
+
+    def sort(self, x: Array) -> Array:
+        return self.xp.sort(x).values
+
+    def pad(self, x: Array) -> Array:
+        return self.xp.nn.functional.pad(x, (1, 1, 1, 1))
+
+    def iterate(self, step: Function, y: Array, times: int) -> Array:
+        for _ in range(times):
+            y = step(y)
+        return y
+
     def svd(self, a: Array, driver: str | None) -> Array:
         if driver == "polar":
             raise NotImplementedError("it has no such driver")
@@ -98,6 +83,8 @@ class Jax:
     def __init__(self, device: str) -> None:
         self.jax: Any = importlib.import_module("jax")
         self.jax.config.update("jax_enable_x64", True)
+        # Otherwise a GPU rounds the factors of f32 products to ten bits, which the others do not.
+        self.jax.config.update("jax_default_matmul_precision", "highest")
         self.on_gpu = device != "cpu"
         found = self.jax.devices("gpu" if self.on_gpu else "cpu")[0]
         self.jax.config.update("jax_default_device", found)
@@ -128,6 +115,21 @@ class Jax:
     def expm(self, a: Array) -> Array:
         return self.linalg.expm(a)
 
+    def solve_lower(self, a: Array, b: Array) -> Array:
+        return self.linalg.solve_triangular(a, b, lower=True)
+
+    def softmax(self, x: Array) -> Array:
+        return self.jax.nn.softmax(x, 1)
+
+    def sort(self, x: Array) -> Array:
+        return self.xp.sort(x)
+
+    def pad(self, x: Array) -> Array:
+        return self.xp.pad(x, 1)
+
+    def iterate(self, step: Function, y: Array, times: int) -> Array:
+        return self.jax.lax.fori_loop(0, times, lambda _, z: step(z), y)
+
     # These two return every factor, or jit would skip the others. The last one is checked.
     def lu(self, a: Array) -> Array:
         return self.linalg.lu(a)
@@ -137,53 +139,6 @@ class Jax:
         chosen = {"algorithm": lax.SvdAlgorithm[driver.upper()]} if driver and self.on_gpu else {}
         u, s, vh = lax.svd(a, full_matrices=False, **chosen)
         return u, vh, s
-
-
-def cases(peer: Peer, n: Sizes) -> dict[str, Callable[[], Call]]:
-    xp = peer.xp
-
-    def noise(*shape: int) -> Array:
-        k = peer.cast(xp.arange(math.prod(shape)), "float64")
-        return xp.sin(xp.square(k % 10_000_019)).reshape(shape)
-
-    def line() -> Array:
-        return peer.cast(noise(n.numbers), "float32")
-
-    def on(f: Function, x: Array) -> Call:
-        return lambda: f(x)
-
-    def bump(x: Array) -> Array:
-        return x * x * xp.exp(-x) + 1
-
-    def sum_of_bumps(x: Array) -> Array:
-        return bump(x).sum()
-
-    def gradient_on_batch(f: Function, shift: int) -> Call:
-        batch = noise(n.batch, 16, 16) + shift * xp.eye(16)
-        return on(peer.prepare(peer.grad(lambda a: f(a).sum())), batch)
-
-    def svd(driver: str | None) -> Call:
-        return on(peer.prepare(lambda a: peer.svd(a, driver)), noise(n.side, n.side))
-
-    def network() -> Call:
-        edge, site = noise(n.bond, 5, n.bond), noise(5, 5, 2, 2)
-        contract = peer.prepare(lambda x: xp.einsum("awb,bstc,wvps,vuqt,duc->apqd", *x))
-        return on(contract, (edge, noise(n.bond, 2, 2, n.bond), site, site, edge))
-
-    # torch.compile takes the longest to start, so the fused cases come last.
-    return {
-        "copy": lambda: on(peer.copy, line()),
-        "slogdet_gradient": lambda: gradient_on_batch(lambda a: xp.linalg.slogdet(a)[1], 8),
-        "expm_gradient": lambda: gradient_on_batch(lambda a: xp.square(peer.expm(a)), 0),
-        "lu": lambda: on(peer.prepare(peer.lu), noise(n.side, n.side)),
-        "svd": lambda: svd(None),
-        "svd_jacobi": lambda: svd("jacobi"),
-        "svd_polar": lambda: svd("polar"),
-        "tensor_network": network,
-        "fused_map": lambda: on(peer.fuse(bump), line()),
-        "fused_map_reduce": lambda: on(peer.fuse(sum_of_bumps), line()),
-        "fused_gradient": lambda: on(peer.fuse(peer.grad(sum_of_bumps)), line()),
-    }
 
 
 def best_time(peer: Peer, call: Call) -> float:
@@ -234,7 +189,7 @@ def main() -> int:
         print(f"{options.peer} is skipped: {reason(error)}")
         return 0
 
-    print(f"{peer.title}\n{'case':18} {'ms':>12} {'cotan / it':>12}", flush=True)
+    print(f"{peer.title}\n{'case':20} {'ms':>12} {'cotan / it':>12}", flush=True)
     agree = True
     for name, prepare in cases(peer, SIZES[options.sizes]).items():
         try:
@@ -244,9 +199,9 @@ def main() -> int:
             checksum = float(peer.cast(abs(checked), "float64").sum())
             milliseconds = 1e3 * best_time(peer, call)
         except Exception as error:  # noqa: BLE001 (a peer's trouble must not end the other cases)
-            print(f"{name:18} skipped: {reason(error)}", flush=True)
+            print(f"{name:20} skipped: {reason(error)}", flush=True)
             continue
-        row = f"{name:18} {milliseconds:12.4f}"
+        row = f"{name:20} {milliseconds:12.4f}"
         if name in ours:
             row += f" {ours[name][0] / milliseconds:12.2f}"
             if not math.isclose(checksum, ours[name][1], rel_tol=1e-4):

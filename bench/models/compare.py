@@ -43,14 +43,15 @@ def tools_for(model: str, chosen: list[str]) -> list[str]:
     return [name for name in chosen if model not in ROUND_OF or name in ("jax", *MODES)]
 
 
-def require_agreement(model: str, runs: Runs) -> None:
-    """With the first peer that ran."""
+def disagreement(model: str, runs: Runs) -> str | None:
+    """Says which tool differs from the first peer that ran, if one does."""
     if peer := next((name for name in PEERS if name in runs), None):
         tolerance = 1e-4 if runs[peer]["bits"] == 32 else 1e-8
         for name, run in runs.items():
             for key in ("value", "gradient_norm"):
                 if not math.isclose(run[key], runs[peer][key], rel_tol=tolerance):
-                    sys.exit(f"{model}: the {key} is {run[key]} by {name}, but {runs[peer][key]} by {peer}")
+                    return f"{model}: the {key} is {run[key]} by {name}, but {runs[peer][key]} by {peer}"
+    return None
 
 
 def compare_times(programs: Path, models: list[str], chosen: list[str], rounds: int) -> Gains:
@@ -61,7 +62,8 @@ def compare_times(programs: Path, models: list[str], chosen: list[str], rounds: 
     print_head("ms", *running, "eager gain", "compiled gain", "floor", "compiled / floor")
     for model in models:
         runs = take_turns({name: running[name] for name in tools_for(model, list(running))}, model, rounds)
-        require_agreement(model, runs)
+        if fault := disagreement(model, runs):
+            sys.exit(fault)
         ms = {name: run["ms"] for name, run in runs.items()}
         for mode, rivals in (("eager", ("torch",)), ("compiled", PEERS)):
             if mode in ms and (times := [ms[name] for name in rivals if name in ms]):

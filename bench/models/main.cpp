@@ -1,5 +1,6 @@
-// cotan's side of compare.py. Its arguments are a mode and a Size; the modes are eager, compiled,
-// eager_memory, compiled_memory, floor, flops, and profile, which shows a compiled model's steps.
+// cotan's side of compare.py. Its arguments are a mode, a Size and perhaps cuda or hip. The modes
+// are eager, compiled, eager_memory, compiled_memory, floor, flops, and profile, which shows a
+// compiled model's steps.
 #include <malloc.h>
 
 #include <fstream>
@@ -87,7 +88,12 @@ void run(const std::string& mode, Size size) {
 }  // namespace models
 
 int main(int argc, char** argv) try {
-  if (argc != 3) throw std::invalid_argument("this program is run by compare.py");
+  using cotan::Device;
+  const std::map<std::string_view, Device> devices{
+      {"cpu", Device::cpu()}, {"cuda", Device::cuda()}, {"hip", Device::hip()}};
+  if (argc != 3 && (argc != 4 || !devices.contains(argv[3])))
+    throw std::invalid_argument("this program is run by compare.py");
+  const cotan::DeviceScope scope(devices.at(argc == 4 ? argv[3] : "cpu"));
   models::run(argv[1], {std::stod(argv[2])});
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';

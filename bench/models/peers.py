@@ -1,4 +1,4 @@
-"""The Python side of compare.py: peers.py torch|inductor|jax|torch_memory."""
+"""The Python side of compare.py: peers.py torch|inductor|jax|torch_memory [cpu|cuda|hip]."""
 
 import ctypes
 import importlib
@@ -25,8 +25,11 @@ NOT_FOR_INDUCTOR = {"small_ops", "runge_kutta", "kalman", "mps_thin", "many_expm
 NOT_FOR_INDUCTOR |= {"stencil", "lstm", "recurrent_cell", "sinkhorn", "split_step", "circuit", "implicit_steps"}
 
 
-def torch_peer(compiled: bool) -> Peer:
+def torch_peer(compiled: bool, on_gpu: bool) -> Peer:
     import torch
+
+    if on_gpu:
+        torch.set_default_device("cuda")
 
     def iterate(step: Callable[[Array], Array], y: Array, times: int) -> Array:
         for _ in range(times):
@@ -46,7 +49,10 @@ def torch_peer(compiled: bool) -> Peer:
 
         def call() -> tuple[Array, Sequence[Array]]:
             value = f(start)
-            return value.detach(), torch.autograd.grad(value, leaves)
+            gradient = torch.autograd.grad(value, leaves)
+            if on_gpu:
+                torch.cuda.synchronize()
+            return value.detach(), gradient
 
         return call
 
@@ -72,11 +78,14 @@ def torch_peer(compiled: bool) -> Peer:
     )
 
 
-def jax_peer() -> Peer:
+def jax_peer(on_gpu: bool) -> Peer:
     import jax
     import jax.numpy as jnp
 
     jax.config.update("jax_enable_x64", True)
+    jax.config.update("jax_default_device", jax.devices("gpu" if on_gpu else "cpu")[0])
+    # Otherwise a GPU rounds the factors of f32 products to ten bits, which the others do not.
+    jax.config.update("jax_default_matmul_precision", "highest")
 
     def prepare(f: Callable[[Any], Array], start: Any) -> Call:
         both = jax.jit(jax.value_and_grad(f))
@@ -142,15 +151,18 @@ def problem_named(name: str, peer: Peer) -> Problem:
     return MODELS[name](peer)
 
 
-def main(tool: str) -> None:
-    peer = jax_peer() if tool == "jax" else torch_peer(tool == "inductor")
+def main(tool: str, device: str = "cpu") -> None:
+    on_gpu = device != "cpu"
+    peer = jax_peer(on_gpu) if tool == "jax" else torch_peer(tool == "inductor", on_gpu)
     peer.noise = lambda stream, *shape: peer.array(noise(stream, shape))
 
-    @lru_cache(maxsize=1)
+    # On a GPU, all models are compiled before any is timed.
+    @lru_cache(maxsize=None if on_gpu else 1)
     def prepared(name: str) -> tuple[Call, dict[str, float]]:
         call = peer.prepare(*problem_named(name, peer))
         value, gradient = call()
-        squares = sum(float((np.asarray(part, dtype=np.float64) ** 2).sum()) for part in gradient)
+        parts = (part if tool == "jax" else part.cpu() for part in gradient)
+        squares = sum(float((np.asarray(part, dtype=np.float64) ** 2).sum()) for part in parts)
         return call, {"value": float(value), "gradient_norm": math.sqrt(squares), "bits": 8 * value.dtype.itemsize}
 
     for name in map(str.strip, sys.stdin):
@@ -165,4 +177,4 @@ def main(tool: str) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(*sys.argv[1:])
