@@ -58,11 +58,13 @@ std::vector<Slots> find_donors(const Dataflow& flow, const Segment& segment,
     for (const int dead : segment.dead) {
       const auto input =
           static_cast<int>(std::ranges::find(segment.inputs, dead) - segment.inputs.begin());
-      const bool is_its_start = lowered.starts[output].input == input && touches[input].empty();
-      const bool is_elementwise =
-          flow[flow.maker(slot)].grid.form == OpGrid::Form::element &&
-          flow.program.slots[dead].spec == spec &&
-          std::ranges::count(lowered.starts, input, &LoweredKernel::Argument::input) == 0;
+      // A GPU reads the starts last, while it writes the joined outputs.
+      const auto starts =
+          std::ranges::count(lowered.starts, input, &LoweredKernel::Argument::input);
+      const bool is_its_start =
+          lowered.starts[output].input == input && starts == 1 && touches[input].empty();
+      const bool is_elementwise = flow[flow.maker(slot)].grid.form == OpGrid::Form::element &&
+                                  flow.program.slots[dead].spec == spec && starts == 0;
       if (is_its_start || (is_elementwise && are_read_first(touches[input], touches[buffer])))
         donors[output].push_back(input);
     }

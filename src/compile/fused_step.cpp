@@ -28,13 +28,15 @@ FusedStep::FusedStep(const Dataflow& flow, const Segment& segment, Dataflows& ot
   kernel_ = module.add(std::move(lowered.kernel), std::move(lowered.repeated),
                        flow.program.slots[last].spec.device);
   arguments_ = std::move(lowered.arguments);
-  starts_ = std::move(lowered.starts);
+  for (LoweredKernel::Argument& start : lowered.starts) {
+    if (start.input >= 0 || start.constant.defined()) starts_.push_back(std::move(start));
+  }
 }
 
 Tensor FusedStep::output(int which, const TensorList& inputs, const Tensor& place) const {
   const Spec& spec = results_[which];
   const bool is_on_cpu = spec.device == Device::cpu(),
-             is_placed = is_on_cpu && place.defined() && node(place).dense;
+             is_placed = place.defined() && node(place).dense;
   for (const int input : donors_[which]) {
     if (!is_placed && owns_alone(inputs[input])) return inputs[input];
   }
@@ -42,10 +44,6 @@ Tensor FusedStep::output(int which, const TensorList& inputs, const Tensor& plac
                : is_on_cpu ? allocate_on_host(spec.shape, spec.dtype)
                            : allocate(spec);
   Access::node(out).weak = spec.weak;
-  const LoweredKernel::Argument& start = starts_[which];
-  if (start.input >= 0 || start.constant.defined())
-    find_backend(spec.device, spec.dtype)
-        ->copy(start.input >= 0 ? inputs[start.input] : start.constant, out);
   return out;
 }
 
@@ -62,9 +60,12 @@ std::optional<TensorList> FusedStep::run(TensorList& inputs, Inputs places) cons
     outputs.push_back(output(k, inputs, places.empty() ? Tensor() : places[k]));
 
   SmallVector<const Tensor*, 16> tensors;
-  for (const auto& [input, output, constant] : arguments_)
-    tensors.push_back(input >= 0 ? &inputs[input] : output >= 0 ? &outputs[output] : &constant);
-  if (kernel_->launch({tensors.data(), tensors.size()})) return outputs;
+  for (const auto* list : {&arguments_, &starts_}) {
+    for (const auto& [input, output, constant] : *list)
+      tensors.push_back(input >= 0 ? &inputs[input] : output >= 0 ? &outputs[output] : &constant);
+  }
+  const Launchable::Tensors all(tensors.data(), tensors.size());
+  if (kernel_->launch(all.first(arguments_.size()), all.last(starts_.size()))) return outputs;
   if (jit::KernelChecks* checks = jit::KernelChecks::current()) ++checks->failures;
   return std::nullopt;
 }

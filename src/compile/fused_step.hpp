@@ -21,13 +21,14 @@ class FusedStep {
   /// The outputs, which may take the memory of inputs that nobody else holds. Nothing if the step
   /// is left to the library, as when the kernel meets a bad value; the inputs then keep their
   /// values.
-  /// An output for which `places` has a dense tensor on the CPU is written there.
+  /// An output for which `places` has a dense tensor is written there.
   std::optional<TensorList> run(TensorList& inputs, Inputs places) const;
 
  private:
   Tensor output(int which, const TensorList& inputs, const Tensor& place) const;
 
-  std::vector<LoweredKernel::Argument> arguments_, starts_;
+  std::vector<LoweredKernel::Argument> arguments_;
+  std::vector<LoweredKernel::Argument> starts_;  // of the joined outputs
   std::vector<Slots> donors_;
   Specs results_;
   bool may_decline_;

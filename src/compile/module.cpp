@@ -4,6 +4,7 @@
 
 #include "compile/on_gpu.hpp"
 #include "core/fail.hpp"
+#include "devices/backend.hpp"
 #include "devices/jit/kernel_checks.hpp"
 #include "devices/jit/launch.hpp"
 #include "kernel/c_dialect.hpp"
@@ -27,16 +28,33 @@ std::vector<std::string> translation_units(const std::string& header, std::strin
   return units;
 }
 
+/// Their positions among the tensors of a launch.
+std::vector<int> joined_outputs(const ir::Kernel& kernel) {
+  std::vector<int> positions;
+  int position = 0;
+  for (const ir::Buffer& buffer : kernel.buffers) {
+    if (buffer.joined) positions.push_back(position);
+    position += buffer.role != ir::Buffer::Role::local ? 1 : 0;
+  }
+  return positions;
+}
+
 }  // namespace
 
 class Module::OnCpu final : public Launchable {
  public:
   OnCpu(ir::Kernel code, std::vector<int> repeated)
-      : kernel(std::move(code), std::move(repeated)) {}
-  bool launch(std::span<const Tensor* const> tensors) const override {
+      : joined(joined_outputs(code)), kernel(std::move(code), std::move(repeated)) {}
+  bool launch(Tensors tensors, Tensors starts) const override {
+    for (int k = 0; k < length(joined); ++k) {
+      const Tensor &start = *starts[k], &out = *tensors[joined[k]];
+      if (node(start).data != node(out).data)
+        find_backend(Device::cpu(), node(out).dtype)->copy(start, out);
+    }
     return kernel.launch(tensors);
   }
 
+  std::vector<int> joined;
   jit::CpuKernel kernel;
 };
 

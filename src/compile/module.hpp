@@ -14,9 +14,10 @@ namespace cotan::detail {
 class Launchable {
  public:
   virtual ~Launchable() = default;
-  /// One tensor for each buffer that is not local. An output that is joined holds what the grid's
-  /// terms are added to. False if the kernel failed.
-  virtual bool launch(std::span<const Tensor* const> tensors) const = 0;
+  using Tensors = std::span<const Tensor* const>;
+  /// One tensor for each buffer that is not local. `starts` has, for each joined output in turn,
+  /// what the grid's terms are added to, which may be that output. False if the kernel failed.
+  virtual bool launch(Tensors tensors, Tensors starts) const = 0;
 
   std::string name;
   /// Why it cannot be launched; empty if it can.

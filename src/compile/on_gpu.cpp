@@ -18,8 +18,8 @@ class OnGpu final : public Launchable {
       : kernel("fused", code, gpu::target_of(backend.gpu().limits())), backend_(backend) {
     obstacle = kernel.obstacle;
   }
-  bool launch(std::span<const Tensor* const> tensors) const override {
-    return kernel.launch(backend_, tensors);
+  bool launch(Tensors tensors, Tensors starts) const override {
+    return kernel.launch(backend_, tensors, starts);
   }
 
   gpu::GeneratedKernel kernel;

@@ -41,9 +41,10 @@ struct Accesses {
 
 class Binder final : public Rewriter {
  public:
-  Binder(const Kernel& kernel, const ParallelNests& nests, ThreadPlan plan)
+  Binder(const Kernel& kernel, const ParallelNests& nests, ThreadPlan plan, bool has_known_grid)
       : Rewriter(kernel, bound_buffers(kernel, plan)),
         nests_(nests),
+        has_known_grid_(has_known_grid),
         plan_(std::move(plan)),
         position_(add(Space::position, {Role::input, DType::i64, 4})),
         status_(add(Space::status, {Role::output, DType::i64, 2})),
@@ -57,6 +58,7 @@ class Binder final : public Rewriter {
   BoundKernel bind() && {
     for (int buffer = 0; buffer < length(from_.buffers); ++buffer) start_if_joined(buffer);
     rewrite_all(from_.body);
+    for (const auto& [buffer, stage] : stages_) write_out(buffer, stage);
     for (const auto& [total, own] : totals_) {
       const int64_t size = from_.buffers[total.buffer].size;
       for (int64_t k = 0; k < size; ++k) {
@@ -76,10 +78,13 @@ class Binder final : public Rewriter {
     return builder_.add_buffer(buffer);
   }
   Value integer(int64_t number) { return builder_.integer(number); }
-  // The maximum tells the builder that it is not negative.
+  // The bounds change nothing, but tell the builder its range.
   Value position(Position which) {
-    return apply(MapFn::maximum, builder_.load(position_, integer(static_cast<int>(which))),
-                 integer(0));
+    const Value x = builder_.load(position_, integer(static_cast<int>(which)));
+    const int64_t most = which == Position::thread_in_block ? kBlockThreads - 1
+                         : has_known_grid_                  ? INT32_MAX
+                                                            : INT64_MAX;
+    return apply(MapFn::minimum, apply(MapFn::maximum, x, integer(0)), integer(most));
   }
 
   // ---- Keeping a team in step
@@ -136,8 +141,11 @@ class Binder final : public Rewriter {
     if (!home.is_common)
       return offset * position(Position::threads_in_grid) + position(Position::thread_in_grid) +
              home.first;
-    return (home.space == Space::shared ? team_in_block_ : team_) * from_.buffers[buffer].size +
-           offset + home.first;
+    const bool is_shared = home.space == Space::shared || home.is_staged;
+    return (is_shared ? team_in_block_ : team_) * from_.buffers[buffer].size + offset + home.first;
+  }
+  int memory_of(int buffer) const {
+    return plan_.homes[buffer].is_staged ? stages_.at(buffer) : buffer;
   }
 
   bool is_surely_inside(int buffer, Id offset) const {
@@ -176,14 +184,14 @@ class Binder final : public Rewriter {
     }
     if (fn) {
       const Value at = readable(offset, mask, builder_.kernel().buffers[buffer].size);
-      x = builder_.combined(*fn, builder_.load(buffer, in_own_copy(buffer, at)), x);
+      x = builder_.combined(*fn, builder_.load(memory_of(buffer), in_own_copy(buffer, at)), x);
     }
-    builder_.store(buffer, in_own_copy(buffer, offset), x, mask);
+    builder_.store(memory_of(buffer), in_own_copy(buffer, offset), x, mask);
   }
 
   void store(const Node& node) {
     const Value offset = mapped(node.operands[0]), x = mapped(node.operands[1]),
-                mask = mask_of(node);
+                mask = both(mask_of(node), is_due_);
     if (!node.combines) return store(node.buffer, offset, x, mask, {});
     if (const auto own = totals_.find({node.buffer, node.operands[0], node.fn});
         own != totals_.end())
@@ -220,14 +228,48 @@ class Binder final : public Rewriter {
     if (!output.joined) return;
     const MapFn fn = combiner(*output.joined);
     if (is_joined_by_blocks(output)) return start({buffer, -1, fn});
+    if (plan_.homes[buffer].is_staged)
+      stages_[buffer] = add(Space::shared, {Role::output, output.dtype, INT64_MAX});
     announce({.written = {buffer}});
     const auto fill = [&](Value k) {
-      builder_.store(buffer, in_own_copy(buffer, k), builder_.neutral(fn, output.dtype));
+      builder_.store(memory_of(buffer), in_own_copy(buffer, k), builder_.neutral(fn, output.dtype));
     };
     builder_.loop(rank_, integer(output.size), Order::parallel, fill, plan_.team);
   }
 
+  void write_out(int buffer, int stage) {
+    barrier();
+    const int64_t size = from_.buffers[buffer].size;
+    const auto write = [&](Value k) {
+      builder_.store(buffer, team_ * size + k, builder_.load(stage, in_own_copy(buffer, k)));
+    };
+    builder_.loop(rank_, integer(size), Order::parallel, write, plan_.team);
+  }
+
   // ---- Loops
+
+  // The body at several points, node by node, so that all of their loads come before their stores.
+  // A point that is not due stores nothing.
+  void rewrite_interleaved(const Nest& nest, const std::vector<Values>& indices,
+                           const Values& due) {
+    std::unordered_map<Id, Values> ways;
+    for (const Values& point : indices) {
+      for (int k = 0; k < length(point); ++k) ways[nest.loops[k]].push_back(point[k]);
+    }
+    for (const Id id : nest.body) {
+      Values own;
+      for (int way = 0; way < length(indices); ++way) {
+        for (const Id operand : from_[id].operands) {
+          if (ways.contains(operand)) define(operand, ways[operand][way]);
+        }
+        is_due_ = due[way];
+        rewrite(id);
+        own.push_back(mapped(id));
+      }
+      ways[id] = std::move(own);
+    }
+    is_due_ = {};
+  }
 
   // The body for `width` neighbours, node by node, so that every load comes before its store.
   void rewrite_packed(const Nest& nest) {
@@ -277,20 +319,40 @@ class Binder final : public Rewriter {
 
     const bool was_in_step = in_step_;
     in_step_ &= is_grid;
-    const auto visit = [&](Value point) {
+    const auto indices_at = [&](Value point) {
+      Values indices;
       for (int k = 0; k < length(extents); ++k) {
         const auto known = extents[k].integer();
         const Value rest = k + 1 == length(extents) ? integer(0)
                            : known                  ? builder_.quotient(point, *known)
                                                     : point / extents[k];
-        define(nest.loops[k],
-               first_of(nest.loops[k]) + (point - rest * extents[k]) * (k == 0 ? nest.width : 1));
+        indices.push_back(first_of(nest.loops[k]) +
+                          (point - rest * extents[k]) * (k == 0 ? nest.width : 1));
         point = rest;
       }
+      return indices;
+    };
+    // Each way has a stretch of the points, which begins where a warp's accesses are aligned.
+    constexpr int64_t kAlignment = 32;
+    const int64_t step = nest.ways * kAlignment;
+    const Value stretch =
+        nest.ways == 1 ? points : builder_.quotient(points + (step - 1), step) * kAlignment;
+    const auto visit = [&](Value point) {
+      if (nest.ways > 1) {
+        std::vector<Values> indices;
+        Values due;
+        for (int way = 0; way < nest.ways; ++way) {
+          due.push_back(point + stretch * way < points);
+          indices.push_back(indices_at(apply(MapFn::minimum, point + stretch * way, points - 1)));
+        }
+        return rewrite_interleaved(nest, indices, due);
+      }
+      const Values indices = indices_at(point);
+      for (int k = 0; k < length(indices); ++k) define(nest.loops[k], indices[k]);
       nest.width > 1 ? rewrite_packed(nest) : rewrite_region(nest.body);
     };
-    is_grid ? builder_.loop(integer(0), points, Order::grid, visit)
-            : builder_.loop(rank_, points, Order::parallel, visit, plan_.team);
+    is_grid ? builder_.loop(integer(0), stretch, Order::grid, visit)
+            : builder_.loop(rank_, stretch, Order::parallel, visit, plan_.team);
     if (nest.width > 1 && nest.loops.size() == 1) {
       const Value left_over = extents[0] * nest.width + (is_grid ? team_ : rank_);
       builder_.when(left_over < whole, [&] {
@@ -348,7 +410,7 @@ class Binder final : public Rewriter {
       case Kind::store: return store(node);
       case Kind::fail_if:
         return builder_.store(status_, integer(static_cast<int>(Status::kernel_failed)), integer(1),
-                              mapped(node.operands[0]));
+                              both(mapped(node.operands[0]), is_due_));
       case Kind::local:
         if (plan_.homes[node.buffer].space == Space::variables) copy(id);
         return;
@@ -357,12 +419,16 @@ class Binder final : public Rewriter {
   }
 
   const ParallelNests& nests_;
+  bool has_known_grid_;
   ThreadPlan plan_;
   int position_, status_;
   Value team_, team_in_block_, rank_;
   /// Whether all the threads of a team run this code on the same values.
   bool in_step_;
+  /// Whether the point at hand is one of the nest's. Undefined if all are.
+  Value is_due_;
   Accesses pending_;
+  std::map<int, int> stages_;          // from partials to their shared memory
   std::map<Accumulator, int> totals_;  // to the thread's own buffer
 };
 
@@ -370,7 +436,7 @@ class Binder final : public Rewriter {
 
 BoundKernel bind_threads(const Kernel& kernel, const ThreadTarget& target) {
   const ParallelNests nests(kernel, target.sizes);
-  return Binder(kernel, nests, plan_threads(kernel, nests, target)).bind();
+  return Binder(kernel, nests, plan_threads(kernel, nests, target), target.sizes < 0).bind();
 }
 
 }  // namespace cotan::detail::ir

@@ -25,9 +25,13 @@ string hexadecimal(int64_t bits) {
   return text("0x", std::hex, static_cast<std::uint64_t>(bits), "ULL");
 }
 
+// Short of 2^31, since the printer may shift a sum by a little.
+constexpr int64_t kNarrowest = INT32_MAX - 1024;
+
 class GpuDialect final : public Dialect {
  public:
-  explicit GpuDialect(const BoundKernel& bound) : kernel_(bound.kernel), plan_(bound.plan) {
+  explicit GpuDialect(const BoundKernel& bound)
+      : kernel_(bound.kernel), plan_(bound.plan), ranges_(ranges_of(kernel_)) {
     for (int buffer = 0; buffer < length(kernel_.buffers); ++buffer) {
       if (kernel_.buffers[buffer].role != Buffer::Role::local) buffers_.push_back(buffer);
       if (plan_.homes[buffer].space == Space::sizes) sizes_ = kernel_.buffers[buffer].size;
@@ -103,8 +107,15 @@ class GpuDialect final : public Dialect {
       case Kind::convert: return "converted<" + type(node.dtype, 1) + ">(" + x[0] + ')';
       case Kind::pack: return "{{" + listed(x.size() == 1 ? Words(node.lanes, x[0]) : x) + "}}";
       case Kind::extract: return text(x[0], ".at[", node.number, ']');
-      default: return text(name_of(node.fn), '(', listed(x), ')');
+      default:
+        return is_narrow(node) ? narrow(node, x) : text(name_of(node.fn), '(', listed(x), ')');
     }
+  }
+
+  string quotient(const Node& node, const string& dividend) override {
+    const bool is_small =
+        ranges_[node.operands[0]].is_within(0, INT32_MAX) && node.number <= INT32_MAX;
+    return Dialect::quotient(node, is_small ? "u32(" + dividend + ')' : dividend);
   }
 
   string load(const Node& node, const string& address, const string& /*stride*/,
@@ -137,6 +148,36 @@ class GpuDialect final : public Dialect {
  private:
   [[noreturn]] static void unbound() { fail<Error>("a GPU kernel was not bound to threads"); }
 
+  // A GPU takes two to four instructions for each step in 64 bits. A sum or product in 32 bits
+  // wraps, so only its result has to fit.
+  bool is_narrow(const Node& node) const {
+    const auto fits = [&](Id id) {
+      const auto known = kernel_.integer(id);
+      return kernel_[id].dtype == DType::i64 &&
+             (known ? Range{*known, *known} : ranges_[id]).is_within(-kNarrowest, kNarrowest);
+    };
+    if (node.kind != Kind::map) return false;
+    switch (node.fn) {
+      case MapFn::add:
+      case MapFn::subtract:
+      case MapFn::multiply:
+      case MapFn::where: return fits(static_cast<Id>(&node - kernel_.nodes.data()));
+      case MapFn::less:
+      case MapFn::less_equal:
+      case MapFn::equal:
+      case MapFn::not_equal:
+      case MapFn::minimum:
+      case MapFn::maximum: return std::ranges::all_of(node.operands, fits);
+      default: return false;
+    }
+  }
+  string narrow(const Node& node, Words x) const {
+    for (int k = 0; k < length(x); ++k) {
+      if (kernel_[node.operands[k]].dtype == DType::i64) x[k] = "i32(" + x[k] + ')';
+    }
+    return text(name_of(node.fn), '(', listed(x), ')');
+  }
+
   int pointer_to(int buffer) {
     const auto is_scratch = [&](int k) { return plan_.homes[k].space == Space::scratch; };
     const auto known =
@@ -148,7 +189,8 @@ class GpuDialect final : public Dialect {
 
   const Kernel& kernel_;
   const ThreadPlan& plan_;
-  std::vector<int> buffers_;  // by the printer's position
+  std::vector<Range> ranges_;  // by node
+  std::vector<int> buffers_;   // by the printer's position
   std::vector<int> pointers_;
   std::map<int, DType> numbers_;
   int64_t sizes_ = 0;

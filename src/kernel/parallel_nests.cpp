@@ -35,6 +35,8 @@ bool is_moderate(Range range) {
 
 }  // namespace
 
+std::vector<Range> ranges_of(const Kernel& kernel) { return RangeFinder(kernel).find(); }
+
 /// A constant plus multiples of values.
 struct ParallelNests::Offset {
   int64_t constant = 0;
@@ -43,7 +45,7 @@ struct ParallelNests::Offset {
 
 ParallelNests::ParallelNests(const Kernel& kernel, int sizes)
     : kernel_(kernel),
-      ranges_(RangeFinder(kernel).find()),
+      ranges_(ranges_of(kernel)),
       is_data_(kernel.nodes.size()),
       first_(kernel.nodes.size(), -1),
       last_(kernel.nodes.size(), -1) {
@@ -231,6 +233,24 @@ void ParallelNests::choose_width(Nest& nest) const {
   if (packed.empty() || width == 1 || (nest.loops.size() > 1 && !divides)) return;
   nest.width = width;
   nest.packed = std::move(packed);
+}
+
+// A compiler cannot move a load ahead of the last point's store, which might be to the same place.
+int ParallelNests::ways_for(const Nest& nest, double points_each) const {
+  constexpr int kMostNodes = 256, kMostWays = 4;
+  const auto is_known = [&](Id loop) { return kernel_.trips(kernel_[loop]).has_value(); };
+  if (nest.width > 1 || !std::ranges::all_of(nest.loops, is_known)) return 1;
+  bool waits = false;
+  for (const Id id : nest.body) {
+    const Node& node = kernel_[id];
+    if (node.has_regions() || node.kind == Kind::local) return 1;
+    waits |= node.kind == Kind::load && kernel_.buffers[node.buffer].role != Buffer::Role::local;
+  }
+  int ways = 1;
+  while (waits && ways < kMostWays && 2 * ways * length(nest.body) <= kMostNodes &&
+         1.5 * ways <= points_each)
+    ways *= 2;
+  return ways;
 }
 
 std::optional<Nest> ParallelNests::nest_at(Id loop) const {

@@ -34,7 +34,13 @@ struct Nest {
   /// A thread takes this many neighbours at once, and moves them in the `packed` loads and stores.
   int width = 1;
   std::set<Id> packed = {};
+  /// Otherwise it may take this many points that lie far apart, so that it waits for the loads of
+  /// all of them at once.
+  int ways = 1;
 };
+
+/// By node, the bounds that the builder finds.
+std::vector<Range> ranges_of(const Kernel& kernel);
 
 class ParallelNests {
  public:
@@ -43,6 +49,9 @@ class ParallelNests {
 
   /// The deepest nest that begins with this loop, if threads can share it at all.
   std::optional<Nest> nest_at(Id loop) const;
+
+  /// How many points a thread should take at once, if it has at least that many.
+  int ways_for(const Nest& nest, double points_each) const;
 
   Range range(Id id) const;
   /// Whether the value depends on the elements of a tensor.

@@ -199,8 +199,7 @@ class Printer {
     const Node& node = kernel_[id];
     switch (node.kind) {
       case Kind::load: return define(id, load(node));
-      case Kind::quotient:
-        return define(id, name(node.operands[0]) + " / " + to_string(node.number));
+      case Kind::quotient: return define(id, dialect_.quotient(node, name(node.operands[0])));
       case Kind::address: names_[id] = address(node); return;
       case Kind::store: return line(store(node));
       case Kind::local: return declare(node.buffer);

@@ -44,6 +44,9 @@ class Dialect {
 
   /// For a map, fma, convert, pack, extract or any.
   virtual std::string expression(const Kernel& kernel, const Node& node, const Words& operands) = 0;
+  virtual std::string quotient(const Node& node, const std::string& dividend) {
+    return dividend + " / " + std::to_string(node.number);
+  }
   /// `mask` is empty, or has the node's lanes.
   virtual std::string load(const Node& node, const std::string& address, const std::string& stride,
                            const std::string& mask) = 0;

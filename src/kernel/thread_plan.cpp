@@ -18,11 +18,17 @@ constexpr double kAccess = 4, kBarrier = 16, kJoin = 48, kLikelyRepeats = 16;
 // About this many threads keep one multiprocessor busy.
 constexpr double kBusyThreads = 1024;
 constexpr int kWarpsInBlock = 4, kSmallBlock = 64;
+// Of shared memory, for the copies of joined outputs. More would leave room for too few threads.
+constexpr int64_t kStagedBytesForAThread = 64;
 
 int64_t bytes_of(const Buffer& buffer) {
   constexpr int64_t kAlignment = 16;
   const int64_t bytes = buffer.size * static_cast<int64_t>(item_size(buffer.dtype));
   return (bytes + kAlignment - 1) / kAlignment * kAlignment;
+}
+
+bool has_copy_for_each_team(const Buffer& buffer) {
+  return buffer.joined && !is_joined_by_blocks(buffer);
 }
 
 class Planner {
@@ -33,7 +39,7 @@ class Planner {
       if (kernel[id].order == Order::grid) grid_ = nests.nest_at(grid_loop_ = id);
     }
     for (const Buffer& buffer : kernel.buffers) {
-      if (buffer.joined && !is_joined_by_blocks(buffer)) copied_bytes_ += bytes_of(buffer);
+      if (has_copy_for_each_team(buffer)) copied_bytes_ += bytes_of(buffer);
     }
   }
 
@@ -42,12 +48,20 @@ class Planner {
     for (const int team : {1, target_.warp_size, kBlockThreads}) {
       if (team != target_.team.value_or(team)) continue;
       ThreadPlan candidate{team};
+      stages_ = stages(team);
       const double time = time_of(candidate);
       if (time >= least && std::isfinite(least)) continue;
       least = time;
       plan_ = std::move(candidate);
     }
+    stages_ = stages(plan_.team);
     if (grid_ && plan_.team == 1) plan_.width = grid_->width;
+    for (auto& [loop, nest] : plan_.nests)
+      nest.ways = nests_.ways_for(nest, nests_.points(nest) / plan_.team);
+    if (grid_ && plan_.team == 1) {
+      const double threads = std::min(most_teams(), 2 * kBusyThreads * target_.multiprocessors);
+      grid_->ways = nests_.ways_for(*grid_, nests_.points(*grid_) / threads);
+    }
     choose_spaces();
     choose_blocks();
     lay_out();
@@ -62,13 +76,21 @@ class Planner {
  private:
   // ---- The team
 
+  bool stages(int team) const {
+    return team > 1 && copied_bytes_ > 0 && copied_bytes_ <= kStagedBytesForAThread * team;
+  }
+
   // With `along`, neighbouring threads are at neighbouring iterations of its loop.
   double cost_of_node(const Node& node, const Uniformity* along) const {
     if (node.kind == Kind::map) return cost_of(node.fn);
     if (node.kind != Kind::load && node.kind != Kind::store) return 1;
     if (kernel_.buffers[node.buffer].role == Buffer::Role::local)
       return kernel_.integer(node.operands[0]) ? 1 : kAccess;
-    return kAccess * (along == nullptr ? 1 : waste_of(along->stride(node.operands[0])));
+    // It waits for the old value, and the next such store waits for it.
+    constexpr double kGlobalUpdate = 4;
+    const bool updates = has_copy_for_each_team(kernel_.buffers[node.buffer]) && !stages_;
+    return kAccess * (updates ? kGlobalUpdate : 1) *
+           (along == nullptr ? 1 : waste_of(along->stride(node.operands[0])));
   }
 
   // For one thread. With a plan, it is one of a team, and the plan gains the nests worth sharing.
@@ -170,6 +192,7 @@ class Planner {
     if (plan_.team > 1) find_common(layout);
     for (int buffer = 0; buffer < length(plan_.homes); ++buffer) {
       if (kernel_.buffers[buffer].joined) plan_.homes[buffer].space = Space::partials;
+      plan_.homes[buffer].is_staged = stages_ && has_copy_for_each_team(kernel_.buffers[buffer]);
       if (buffer == target_.sizes) plan_.homes[buffer].space = Space::sizes;
       if (kernel_.buffers[buffer].role == Buffer::Role::local)
         plan_.homes[buffer].space = Space::variables;
@@ -184,6 +207,7 @@ class Planner {
     });
     int64_t stack = kStackBytes,
             shared = kSharedBytes / (plan_.team == kBlockThreads || !grid_ ? 1 : kWarpsInBlock);
+    if (stages_) shared -= copied_bytes_;
     for (const auto& [bytes, buffer] : arrays) {
       Home& home = plan_.homes[buffer];
       int64_t& left = home.is_common ? shared : stack;
@@ -209,8 +233,9 @@ class Planner {
         bytes == 0
             ? kWaves * busy
             : std::min(busy, kShareOfMemory * static_cast<double>(target_.memory_bytes) / bytes);
-    const auto teams =
-        static_cast<int64_t>(std::max(1.0, std::min(most_teams() / plan_.width, most)));
+    const int at_once = plan_.width * (grid_ ? grid_->ways : 1);
+    const double useful = grid_ ? std::min(most_teams(), nests_.points(*grid_) / at_once) : 1;
+    const auto teams = static_cast<int64_t>(std::max(1.0, std::min(useful, most)));
 
     int64_t together = 1;  // teams in a block
     if (plan_.team == 1) {
@@ -229,7 +254,7 @@ class Planner {
   void lay_out() {
     for (int buffer = 0; buffer < length(plan_.homes); ++buffer) {
       Home& home = plan_.homes[buffer];
-      const bool is_shared = home.space == Space::shared;
+      const bool is_shared = home.space == Space::shared || home.is_staged;
       if (!is_shared && home.space != Space::scratch) continue;
       int64_t& used = is_shared ? plan_.shared_bytes : plan_.scratch_bytes;
       home.first = used / static_cast<int64_t>(item_size(kernel_.buffers[buffer].dtype));
@@ -243,6 +268,7 @@ class Planner {
   Id grid_loop_ = -1;
   std::optional<Nest> grid_;
   int64_t copied_bytes_ = 0;  // of the joined outputs that each team has a copy of
+  bool stages_ = false;       // whether those copies are in shared memory, for the team at hand
   ThreadPlan plan_;
 };
 

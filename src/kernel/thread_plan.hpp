@@ -43,6 +43,8 @@ struct Home {
   bool is_common = false;
   /// In shared or scratch memory: the element at which its copies begin.
   int64_t first = 0;
+  /// Of partials: a team adds to its copy in shared memory, and writes it out at the end.
+  bool is_staged = false;
 };
 
 struct ThreadPlan {

@@ -159,6 +159,42 @@ TEST(GpuIndexing, GathersAndScattersInOrder) {
   }
 }
 
+// Whole numbers, since groups of a long run are added in another order than on the CPU.
+TEST(GpuIndexing, ScattersLongRunsOfOneIndex) {
+  const detail::Backend& cpu = *detail::find_backend(Device::cpu(), DType::f64);
+  for (const Shape& shape : {Shape{4100, 2}, Shape{132'000, 1}}) {
+    const Tensor updates = small_integers(1, shape, DType::f64);
+    const Tensor indices = floor(3 * pow(abs(noise(2, shape)), 12)).astype(DType::i64);
+    const Tensor there = on_gpu(indices);
+    for (int mode = 0; mode < (shape[1] == 2 ? 4 : 2); ++mode) {
+      const Tensor got = on_gpu(ones({4, shape[1]})), want = got.to(Device::cpu());
+      gpu_backend().scatter(ScatterMode(mode), got, there, on_gpu(updates), 0);
+      cpu.scatter(ScatterMode(mode), want, indices, updates, 0);
+      EXPECT_MATCHES(got, want) << "mode " << mode << ", " << shape;
+    }
+  }
+}
+
+TEST(GpuIndexing, SortsTheSameIndicesOnceAndNewOnesAgain) {
+  detail::gpu::Gpu& gpu = gpu_backend().gpu();
+  const auto launches_of_scatter = [&](In indices) {
+    const Tensor got = on_gpu(zeros({9})), updates = small_integers(1, {3000}, DType::f64);
+    const Tensor there = on_gpu(updates);
+    const detail::gpu::Gpu::Session session(gpu);
+    const std::uint64_t before = gpu.counts().launches;
+    gpu_backend().scatter(ScatterMode::add, got, indices, there, 0);
+    const std::uint64_t launches = gpu.counts().launches - before;
+    EXPECT_MATCHES(got, segment_sum(updates, indices.to(Device::cpu()), 9));
+    return launches;
+  };
+  // Each round's indices could get the memory of the last one's.
+  for (int round = 0; round < 3; ++round) {
+    const Tensor indices = on_gpu(floor(9 * abs(noise(round, {3000}))).astype(DType::i64));
+    EXPECT_GT(launches_of_scatter(indices), 1U);
+    EXPECT_EQ(launches_of_scatter(indices), 1U);
+  }
+}
+
 TEST(GpuRandom, DrawsTheSameNumbers) {
   const auto draw = [] { return random::uniform(random::fold_in(random::key(7), 3), {1001}); };
   const Tensor want = draw();

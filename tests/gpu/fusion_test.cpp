@@ -294,7 +294,7 @@ TEST_F(GpuGraphs, ReplayWithNewArgumentsAndKeepOldResults) {
     const Counts counts = counts_of([&] { got.push_back(compiled(moved)); });
     EXPECT_EQ(counts.replays, seed > 0 ? 1U : 0U);
     if (seed > 1) {
-      EXPECT_EQ(counts.launches, 3U);  // one copy in, and two out
+      EXPECT_EQ(counts.launches, 2U);  // one copies the arguments in, and one the results out
     }
     // Other work must not be given the graph's memory.
     want.back().push_back(full({20}, 7.0));

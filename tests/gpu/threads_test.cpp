@@ -27,9 +27,14 @@ Tensors tensors_for(const ir::Kernel& code, std::int64_t n) {
           round(noise(4, {code.buffers[3].size}))};
 }
 
-bool launch(const GeneratedKernel& kernel, const Tensors& x) {
+// A joined output starts from its own values.
+bool launch(const ir::Kernel& code, const GeneratedKernel& kernel, const Tensors& x) {
   const Tensor* const tensors[] = {x.data(), &x[1], &x[2], &x[3]};
-  return kernel.launch(gpu_backend(), tensors);
+  std::vector<const Tensor*> starts;
+  for (int k = 0; k < std::ssize(tensors); ++k) {
+    if (code.buffers[k].joined) starts.push_back(tensors[k]);
+  }
+  return kernel.launch(gpu_backend(), tensors, starts);
 }
 
 TEST(GpuThreads, EveryTeamGivesWhatTheInterpreterDoes) {
@@ -47,7 +52,7 @@ TEST(GpuThreads, EveryTeamGivesWhatTheInterpreterDoes) {
         SCOPED_TRACE(name + " of " + std::to_string(n) + '\n' + kernel.source.text);
         EXPECT_EQ(ir::verify(ir::bind_threads(code, target).kernel), "");
         const Tensors got = on_gpu(tensors_for(code, n));
-        EXPECT_TRUE(launch(kernel, got));
+        EXPECT_TRUE(launch(code, kernel, got));
         EXPECT_MATCHES(got[2], want[2]);
         EXPECT_MATCHES(got[3], want[3]);
         for (const ir::Home& home : kernel.plan().homes) spaces.insert(home.space);
@@ -68,8 +73,8 @@ TEST(GpuThreads, AFailedKernelStaysInsideItsBuffersAndEnds) {
     bad[1] = where(arange(good[1].size()) == 41, std::int64_t{1} << 40, good[1]);
     for (const ir::ThreadTarget& target : every_team()) {
       const GeneratedKernel kernel("sample", code, target);
-      EXPECT_FALSE(launch(kernel, on_gpu(bad))) << name;
-      EXPECT_TRUE(launch(kernel, on_gpu(good))) << name;
+      EXPECT_FALSE(launch(code, kernel, on_gpu(bad))) << name;
+      EXPECT_TRUE(launch(code, kernel, on_gpu(good))) << name;
     }
   }
 }

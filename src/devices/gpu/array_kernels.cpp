@@ -99,11 +99,8 @@ class ArrayWriter {
       builder_.combine(form_.fn, total, zero, builder_.load(1, offset));
     });
 
-    const Value place = part * cut(offsetof(Cuts, results)) + at[0];
-    Value result = builder_.load(total, zero);
-    if (form_.work == Work::reduce_onto)
-      result = apply(form_.fn, builder_.convert(builder_.load(0, place), dtype), result);
-    builder_.store(0, place, builder_.convert(result, form_.dtypes[0]));
+    builder_.store(0, part * cut(offsetof(Cuts, results)) + at[0],
+                   builder_.convert(builder_.load(total, zero), form_.dtypes[0]));
   }
 
   const ArrayForm& form_;
@@ -198,8 +195,7 @@ void launch_elementwise(Gpu& gpu, std::optional<MapFn> fn, Inputs inputs, const 
   launch_form(gpu, form, walk.count(), tensors, sizes);
 }
 
-void launch_reduction(Gpu& gpu, ReduceFn fn, const Tensor& x, const Dims& axes, const Tensor& out,
-                      bool onto) {
+void launch_reduction(Gpu& gpu, ReduceFn fn, const Tensor& x, const Dims& axes, const Tensor& out) {
   constexpr int64_t kLongestSum = 64, kMostForAWarp = 1024;
   SmallVector<host::Axis, 8> reduced_axes, kept_axes;
   int64_t results = 1;
@@ -221,7 +217,6 @@ void launch_reduction(Gpu& gpu, ReduceFn fn, const Tensor& x, const Dims& axes, 
     form.team = terms <= kMostForAWarp ? warp : ir::kBlockThreads;
   const int64_t most = kLongestSum * form.team, parts = std::max<int64_t>(1, ceil_div(terms, most));
   const Tensor rows = parts > 1 ? gpu.allocate({parts, results}, x.dtype()) : out;
-  if (onto && parts == 1) form.work = Work::reduce_onto;
   form.dtypes = {rows.dtype(), x.dtype()};
 
   const bool is_small = node(x).count < kFewPoints;
@@ -236,7 +231,7 @@ void launch_reduction(Gpu& gpu, ReduceFn fn, const Tensor& x, const Dims& axes, 
 
   const Tensor* const tensors[] = {&rows, &x};
   launch_form(gpu, form, parts * results, tensors, sizes);
-  if (parts > 1) launch_reduction(gpu, fn, rows, {0}, out, onto);
+  if (parts > 1) launch_reduction(gpu, fn, rows, {0}, out);
 }
 
 }  // namespace cotan::detail::gpu

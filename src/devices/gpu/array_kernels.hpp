@@ -7,7 +7,7 @@
 namespace cotan::detail::gpu {
 
 struct ArrayForm {
-  enum class Work : std::uint8_t { convert, map, reduce, reduce_onto };
+  enum class Work : std::uint8_t { convert, map, reduce };
   /// What the code knows of a tensor's stride along the innermost axis.
   enum class Step : std::uint8_t { any, none, one };
   static constexpr int kMostTensors = 4;
@@ -32,8 +32,7 @@ GeneratedKernel array_kernel(const ArrayForm& form, ir::ThreadTarget target);
 /// Without a function, it converts. The inputs broadcast to `out`, and all may have any strides.
 void launch_elementwise(Gpu& gpu, std::optional<MapFn> fn, Inputs inputs, const Tensor& out);
 
-/// `out` is dense. With `onto`, its elements are the first terms, and its dtype may be another.
-void launch_reduction(Gpu& gpu, ReduceFn fn, const Tensor& x, const Dims& axes, const Tensor& out,
-                      bool onto = false);
+/// `out` is dense.
+void launch_reduction(Gpu& gpu, ReduceFn fn, const Tensor& x, const Dims& axes, const Tensor& out);
 
 }  // namespace cotan::detail::gpu

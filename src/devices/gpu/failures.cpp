@@ -132,6 +132,8 @@ void Failures::clear_stamp(const Tensor& x) {
   if (Stamp* memory = stamp_of(x)) memory->turn = nullptr;
 }
 
+bool Failures::has_stamp(const Tensor& x) { return stamp_of(x) != nullptr; }
+
 void Failures::close_turn() {
   if (!open_) return;
   Record found{};

@@ -65,6 +65,8 @@ class Failures {
   void note_written(const Tensor& x);
   /// For memory whose values come from the host, or are about to be replaced.
   static void clear_stamp(const Tensor& x);
+  /// False for an empty tensor, and for another library's memory.
+  static bool has_stamp(const Tensor& x);
 
  private:
   using ThreadNumber = std::uint64_t;

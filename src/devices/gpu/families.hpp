@@ -6,6 +6,6 @@
 namespace cotan::detail::gpu {
 
 extern const Family kStoreBytes, kIota, kRecordFailure, kTranspose, kScan, kFindExtreme, kSortTiles,
-    kMergeRuns, kGather, kScatter;
+    kMergeRuns, kGather, kScatter, kScatterTotals, kJoin, kCopyEach;
 
 }  // namespace cotan::detail::gpu

@@ -1,6 +1,6 @@
 #include "devices/gpu/generated.hpp"
 
-#include "devices/gpu/array_kernels.hpp"
+#include "devices/gpu/joins.hpp"
 
 namespace cotan::detail::gpu {
 
@@ -66,14 +66,18 @@ Tensor GeneratedKernel::allocate_partials(Gpu& gpu, const ir::Buffer& output) co
   return plan_.team > 1 ? rows : strided_view(rows, shape, {1, shape[0]});
 }
 
-bool GeneratedKernel::launch(const GpuBackend& backend, Tensors tensors) const {
+bool GeneratedKernel::launch(const GpuBackend& backend, Tensors tensors, Tensors starts) const {
   Gpu& gpu = backend.gpu();
   // No other thread's kernel may raise the flag before it is read.
   const Gpu::Session session(gpu);
   SmallVector<const Tensor*, 16> all(tensors.data(), tensors.data() + tensors.size());
-  std::map<int, Tensor> partials;  // by port
+  std::vector<Join> joins;
+  joins.reserve(starts.size());
   for (int k = 0; k < length(ports_); ++k) {
-    if (ports_[k].joined) all[k] = &(partials[k] = allocate_partials(gpu, ports_[k]));
+    if (const auto fn = ports_[k].joined) {
+      joins.push_back({*fn, allocate_partials(gpu, ports_[k]), *starts[joins.size()], *tensors[k]});
+      all[k] = &joins.back().copies;
+    }
   }
   const Tensor scratch =
       plan_.scratch_bytes > 0 ? gpu.allocate({plan_.scratch_bytes}, DType::boolean) : Tensor();
@@ -83,8 +87,7 @@ bool GeneratedKernel::launch(const GpuBackend& backend, Tensors tensors) const {
 
   launch(gpu, {plan_.blocks, plan_.threads, static_cast<std::size_t>(plan_.shared_bytes)},
          {all.data(), all.size()}, {});
-  for (const auto& [k, rows] : partials)
-    launch_reduction(gpu, ports_[k].joined.value_or(ReduceFn::sum), rows, {0}, *tensors[k], true);
+  launch_joins(backend, std::move(joins));
   if (!may_fail_) return true;
   ++gpu.counts().fallible_launches;
   return gpu.pool().is_capturing() || !gpu.failures().take_kernel_failure();

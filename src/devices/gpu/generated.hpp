@@ -16,10 +16,10 @@ class GeneratedKernel {
 
   GeneratedKernel(std::string name, const ir::Kernel& scalar_code, const ir::ThreadTarget& target);
 
-  /// One tensor for each buffer that is not local; a joined output holds what the terms are added
-  /// to. False if a check failed, for which this waits. While a graph is captured it cannot wait,
-  /// and whoever replays the graph asks take_kernel_failure instead.
-  bool launch(const GpuBackend& backend, Tensors tensors) const;
+  /// One tensor for each buffer that is not local, and for each joined output in turn what its
+  /// terms are added to. False if a check failed, for which this waits. While a graph is captured
+  /// it cannot wait, and whoever replays the graph asks take_kernel_failure instead.
+  bool launch(const GpuBackend& backend, Tensors tensors, Tensors starts = {}) const;
   /// For a kernel with a buffer of sizes, which comes after the tensors' buffers.
   void launch(Gpu& gpu, Grid grid, Tensors tensors, std::span<const int64_t> sizes) const;
 

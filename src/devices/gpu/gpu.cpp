@@ -90,6 +90,10 @@ void Gpu::run(void* kernel, Grid grid, std::initializer_list<Argument> arguments
   driver_->launch(kernel, grid, {parameters.data(), parameters.size()});
 }
 
+void Gpu::keep_for_graph(const Tensor& x) {
+  if (pool_.is_capturing()) kept_for_graph_.push_back(x);
+}
+
 void Gpu::note_host_step() {
   const Session session(*this);
   ++counts_.host_steps;

@@ -58,6 +58,11 @@ class Gpu {
   /// the device or allocates. A program that meets one is never replayed.
   void note_host_step();
 
+  /// A graph that is being captured reads x, which nothing else may be keeping. Both need a
+  /// Session.
+  void keep_for_graph(const Tensor& x);
+  Tensors take_kept_for_graph() { return std::exchange(kept_for_graph_, {}); }
+
   /// What has been asked of the device so far.
   struct Counts {
     std::uint64_t launches = 0, host_steps = 0, checks = 0, replays = 0;
@@ -85,6 +90,7 @@ class Gpu {
   Pool pool_;
   Failures failures_{*this};
   Counts counts_;
+  Tensors kept_for_graph_;
   std::map<std::tuple<const Family*, DType, int>, void*> members_;
   std::unordered_map<std::string, void*> kernels_;  // by their text
   std::map<std::type_index, std::shared_ptr<void>> locals_;

@@ -88,8 +88,9 @@ void GpuBackend::require_none(const Tensor& bad, const Tensor& offender,
 }
 
 std::vector<const Family*> array_families() {
-  return {&kStoreBytes,  &kIota,      &kRecordFailure, &kTranspose, &kScan,
-          &kFindExtreme, &kSortTiles, &kMergeRuns,     &kGather,    &kScatter};
+  return {&kStoreBytes,    &kIota,      &kRecordFailure, &kTranspose, &kScan,
+          &kFindExtreme,   &kSortTiles, &kMergeRuns,     &kGather,    &kScatter,
+          &kScatterTotals, &kJoin,      &kCopyEach};
 }
 
 }  // namespace cotan::detail::gpu

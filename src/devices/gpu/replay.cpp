@@ -1,11 +1,13 @@
 #include "devices/gpu/replay.hpp"
 
+#include "devices/copies.hpp"
+
 namespace cotan::detail::gpu {
 namespace {
 
 constexpr std::uint64_t kFewestSaved = 2, kMostLaunches = 20'000;
 // A device copies about this much in the time that the host needs for one launch.
-constexpr double kBytesForALaunch = 1 << 20;
+constexpr double kBytesForALaunch = 4 << 20;
 // A graph keeps its intermediate results' memory for as long as it lives.
 constexpr std::size_t kShareOfMemory = 32;
 
@@ -14,7 +16,7 @@ double cost_of_copying(Inputs tensors) {
   double bytes = 0;
   for (const Tensor& x : tensors)
     bytes += static_cast<double>(node(x).count) * static_cast<double>(item_size(node(x).dtype));
-  return static_cast<double>(tensors.size()) + bytes / kBytesForALaunch;
+  return 1 + bytes / kBytesForALaunch;
 }
 
 }  // namespace
@@ -63,6 +65,7 @@ bool Replay::capture(Inputs inputs, Program program) {
       failure = std::current_exception();
     }
     blocks_ = gpu.pool().end_capture();
+    kept_ = gpu.take_kept_for_graph();
     graph_ = gpu.driver().end_capture();
     if (failure) std::rethrow_exception(failure);
     checks_ = gpu.counts().checks - checks_before;
@@ -77,28 +80,24 @@ bool Replay::capture(Inputs inputs, Program program) {
 
 TensorList Replay::replay(TensorList& inputs, Program program) {
   Gpu& gpu = backend_.gpu();
-  for (std::size_t i = 0; i < inputs.size(); ++i) {
-    Failures::clear_stamp(inputs_[i]);
-    backend_.copy(inputs[i], inputs_[i]);
-  }
+  for (const Tensor& place : inputs_) Failures::clear_stamp(place);
+  copy_each(inputs, inputs_);
   gpu.failures().record();
   graph_->replay();
   ++gpu.counts().replays;
   gpu.counts().checks += checks_;
   gpu.failures().note_checks(static_cast<int64_t>(checks_));
-  if (may_fail_ && gpu.failures().take_kernel_failure()) return program(inputs);
   TensorList results;
-  for (const Tensor& y : outputs_) {
-    results.push_back(gpu.allocate(dims(y), y.dtype()));
-    backend_.copy(y, results.back());
-  }
-  return results;
+  for (const Tensor& y : outputs_) results.push_back(gpu.allocate(dims(y), y.dtype()));
+  copy_each(outputs_, results);
+  return may_fail_ && gpu.failures().take_kernel_failure() ? program(inputs) : results;
 }
 
 void Replay::discard() {
   graph_.reset();
   inputs_.clear();
   outputs_.clear();
+  kept_.clear();
   for (const Pool::Block& block : std::exchange(blocks_, {}))
     backend_.gpu().pool().give_back(block);
 }

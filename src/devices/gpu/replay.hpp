@@ -34,6 +34,7 @@ class Replay {
   std::atomic<Stage> stage_ = Stage::unseen;
   std::unique_ptr<Graph> graph_;
   TensorList inputs_, outputs_;
+  Tensors kept_;
   std::vector<Pool::Block> blocks_;
   std::uint64_t checks_ = 0;
   bool may_fail_ = false;

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "ad/finite_check.hpp"
+#include "devices/copies.hpp"
 #include "transforms/flow/buffers.hpp"
 #include "transforms/flow/loop_body.hpp"
 
@@ -171,11 +172,15 @@ TensorList Scan::execute(TensorList& operands, RunProgram run_program) const {
     for (int k = carries; k < length(operands); ++k)
       inputs[k] = k < carries + sliced ? item_at(operands[k], position) : operands[k];
     TensorList next = run_program(0, inputs, places);
+    TensorList misplaced, items;
     for (int k = 0; k < length(stacks); ++k) {
-      const Tensor place = item_at(stacks[k], position);
-      if (node(next[carries + k]).data != node(place).data || !node(next[carries + k]).dense)
-        find_backend(place.device(), place.dtype())->copy(next[carries + k], place);
+      Tensor place = item_at(stacks[k], position);
+      if (node(next[carries + k]).data == node(place).data && node(next[carries + k]).dense)
+        continue;
+      misplaced.push_back(std::move(next[carries + k]));
+      items.push_back(std::move(place));
     }
+    copy_each(misplaced, items);
     std::move(next.begin(), next.begin() + carries, operands.begin());
   }
   return concatenated({Inputs(operands).first(carries), stacks});

@@ -69,7 +69,7 @@ MachineCode::MachineCode(const Recorded& recorded)
 
 bool MachineCode::run(const Tensor& inputs, const Tensor& outputs) const {
   const Tensor* const buffers[] = {&inputs, &outputs};
-  return kernel_->launch(buffers);
+  return kernel_->launch(buffers, {});
 }
 
 }  // namespace cotan::detail::scalar

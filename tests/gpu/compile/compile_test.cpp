@@ -124,7 +124,7 @@ TEST(GpuCompile, EveryFormOfArrayKernel) {
     for (int i = 0; i < 4; ++i) {
       const auto fn = static_cast<ReduceFn>(i);
       if (fn >= ReduceFn::max ? is_complex(dtype) : dtype < DType::i64) continue;
-      add({i % 2 == 0 ? Work::reduce : Work::reduce_onto,
+      add({Work::reduce,
            ir::combiner(fn),
            2,
            {dtype, dtype},
