@@ -9,10 +9,13 @@
 #include <algorithm>
 
 #include "cotan/contraction.hpp"
+#include "devices/host/walk.hpp"
 #include "ops/correlation/methods.hpp"
 
 namespace cotan::detail {
 namespace {
+
+using host::ceil_div;
 
 // Among the axes of the terms.
 constexpr int kGroup = 0, kSignal = 1, kOutput = 2, kInput = 3;
@@ -73,6 +76,17 @@ class Products {
   }
 
  private:
+  /// The taps or the positions along one axis, and how far apart they land in the result.
+  struct Line {
+    int axis;
+    int64_t count, step;
+
+    int64_t span() const { return (count - 1) * step; }
+    int64_t steps_beside(const Line& other) const {
+      return ceil_div(count, ceil_div(other.step, step));
+    }
+  };
+
   /// The tensor along all the axes of the terms, with an extent of 1 where it has no such axis.
   Tensor over_terms(int tensor, In x) const {
     Shape shape = terms_.shape();
@@ -135,20 +149,49 @@ class Products {
   }
 
   // One step writes no entry twice. Where windows overlap along an axis, the steps go through its
-  // taps or its positions, whichever are fewer.
+  // taps or its positions, whichever takes fewer, as many at once as stay apart.
   void add_overlapping(In y, In part, int k) const {
     if (k == terms_.rank()) {
       const Axes order = as_axes(ending_in(axis_range(0, rank(y)), terms_.convolves ? run_ : -1));
       const Tensor total = transpose(y, order);
       return find_backend(y.device(), y.dtype())->copy(total + transpose(part, order), total);
     }
-    const int64_t positions = dims(y)[positions_[k]], taps = dims(y)[taps_[k]],
-                  stride = terms_.strides[k], dilation = terms_.dilations[k];
-    if (stride > (taps - 1) * dilation || dilation > (positions - 1) * stride)
-      return add_overlapping(y, part, k + 1);
-    const auto axis = static_cast<int>(taps <= positions ? taps_[k] : positions_[k]);
-    for (int64_t i = 0; i < dims(y)[axis]; ++i)
-      add_overlapping(slice_along(y, axis, i, i + 1), slice_along(part, axis, i, i + 1), k + 1);
+    const auto line = [&](int64_t axis, int64_t step) {
+      return Line{static_cast<int>(axis), dims(y)[axis], step};
+    };
+    Line cut = line(taps_[k], terms_.dilations[k]), whole = line(positions_[k], terms_.strides[k]);
+    if (whole.step > cut.span() || cut.step > whole.span()) return add_overlapping(y, part, k + 1);
+    if (cut.steps_beside(whole) > whole.steps_beside(cut)) std::swap(cut, whole);
+
+    // A launch costs a GPU more than a pass over zeros does.
+    constexpr int64_t kFewSteps = 4, kMostPadding = 8;
+    if (y.device() != Device::cpu() && cut.steps_beside(whole) > kFewSteps &&
+        cut.span() + whole.span() < kMostPadding * whole.count)
+      return add_skewed(y, part, k, cut, whole);
+    const int64_t apart = ceil_div(whole.step, cut.step);
+    for (int64_t first = 0; first < cut.count; first += apart) {
+      const auto some = [&](In x) {
+        return slice_along(x, cut.axis, first, std::min(first + apart, cut.count));
+      };
+      add_overlapping(some(y), some(part), k + 1);
+    }
+  }
+
+  // Shifts each row of the terms to where it lands, as in long multiplication, and sums the rows.
+  void add_skewed(In y, In part, int k, const Line& rows, const Line& columns) const {
+    Shape shape = dims(y);
+    shape[columns.axis] = rows.span() + columns.span() + 1;
+    const Tensor shifted = allocate_filled({shape, y.dtype(), y.device()}, 0);
+    Dims strides = node(shifted).strides;
+    strides[rows.axis] += rows.step * strides[columns.axis];
+    strides[columns.axis] *= columns.step;
+    find_backend(y.device(), y.dtype())->copy(part, strided_view(shifted, dims(y), strides));
+
+    shape[rows.axis] = 1;
+    strides = node(y).strides;
+    strides[columns.axis] /= columns.step;
+    const Tensor sums = sum(shifted, rows.axis).astype(y.dtype());
+    add_overlapping(strided_view(y, shape, strides), reshape(sums, shape), k + 1);
   }
 
   const SlidingTerms& terms_;
