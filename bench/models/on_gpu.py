@@ -6,10 +6,12 @@ side. Then the models are timed one at a time, while the device has no other wor
 
 import argparse
 import json
+import math
 import os
 import select
 import subprocess
 import sys
+import time
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -56,20 +58,26 @@ def command_of(tool: str, program: Path, device: str) -> list[str]:
     return [os.environ.get(f"{tool.upper()}_PYTHON", sys.executable), "-B", str(HERE / "peers.py"), tool, device]
 
 
-def measure(command: list[str], models: list[str], jobs: int, patience: float) -> dict[str, Answer]:
-    """One tool's answers, for the models on which it did not fail."""
-    workers = [Worker(command, patience) for _ in range(min(jobs, len(models)))]
-    waiting, owners = iter(models), {}
+def measure(workers: list[Worker], models: list[str], seconds: float) -> dict[str, Answer | None]:
+    """One tool's answers, or None where it failed. The models for which there was no time are left out."""
+    start, waiting = time.monotonic(), iter(models)
+    owners: dict[str, Worker] = {}
+    answers: dict[str, Answer | None] = {}
 
     def prepare_some(worker: Worker) -> None:
-        for model in waiting:
+        while time.monotonic() - start < seconds / 2 and (model := next(waiting, None)):
             if worker.ask(model):
                 owners[model] = worker
+            else:
+                answers[model] = None
 
     try:
-        with ThreadPoolExecutor(jobs) as pool:
+        with ThreadPoolExecutor(len(workers)) as pool:
             list(pool.map(prepare_some, workers))
-        return {model: answer for model, worker in owners.items() if (answer := worker.ask(model))}
+        for model, worker in owners.items():
+            if time.monotonic() - start < seconds:
+                answers[model] = worker.ask(model)
+        return answers
     finally:
         for worker in workers:
             worker.close()
@@ -99,22 +107,31 @@ def main() -> int:
     parser.add_argument("--tools", nargs="+", choices=TOOLS, default=list(TOOLS))
     parser.add_argument("--jobs", type=int, default=min(os.cpu_count() or 1, 16), help="how many compile at once")
     parser.add_argument("--patience", type=float, default=60, help="the seconds that a tool gets for a model")
+    parser.add_argument("--within", type=float, default=math.inf, help="start no model after so many seconds")
     options = parser.parse_args()
+    if options.jobs < 1:
+        parser.error("--jobs must be 1 or more")
     models = list(dict.fromkeys(model for name in options.models or GROUPS for model in GROUPS.get(name, [name])))
     # Each of JAX's processes would otherwise take three quarters of the device's memory.
     os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
 
     found: dict[str, Runs] = defaultdict(dict)
-    faults = []
-    for tool in options.tools:
+    faults, notes, end = [], [], time.monotonic() + options.within
+    for done, tool in enumerate(options.tools):
         own = [model for model in models if tools_for(model, [tool])]
-        answers = measure(command_of(tool, options.program, options.device), own, options.jobs, options.patience)
+        command = command_of(tool, options.program, options.device)
+        workers = [Worker(command, options.patience) for _ in range(options.jobs)]
+        answers = measure(workers, own, (end - time.monotonic()) / (len(options.tools) - done))
         for model, answer in answers.items():
-            found[model][tool] = answer
-        faults += [f"{model}: {tool} cotan gave no answer" for model in own if tool in MODES and model not in answers]
+            if answer:
+                found[model][tool] = answer
+            else:
+                (faults if tool in MODES else notes).append(f"{model}: {tool} gave no answer")
+        if late := [model for model in own if model not in answers]:
+            notes.append(f"{tool} had no time for {', '.join(late)}")
     print_tables({model: found[model] for model in models}, options.tools)
     faults += filter(None, (disagreement(model, found[model]) for model in models))
-    print("", *faults, sep="\n")
+    print("", *notes, *faults, sep="\n")
     return 1 if faults else 0
 
 
