@@ -4,5 +4,7 @@
   s|^//( \|$)|///\1|
   s|^#pragma once|/// @file|
 }
-# The comments are plain text, in which a<b> is no HTML.
-/\/\/\// s|([[:alnum:]])<([[:alpha:]])|\1\\<\2|g
+# The comments are plain text, in which neither a<b> nor <cmath> is HTML. An indented example
+# needs no such escape.
+/^ *\/\/\/     / b
+/\/\/\// s|([[:alnum:] ])<([[:alpha:]])|\1\\<\2|g
