@@ -1,4 +1,8 @@
-// Tracing a function once into a program, and running that.
+// compile, which turns a function of tensors into machine code.
+//
+// To *trace* a function is to run it on placeholders that have shapes and dtypes but no values, and
+// to record its ops as a program. compile then *fuses* neighbouring ops into loops, called kernels,
+// and has the system's C compiler build them. docs/compile.md has the details.
 #pragma once
 
 #include <iosfwd>
@@ -18,42 +22,50 @@ class ProgramCache;
 
 namespace cotan {
 
-/// A traced function, to be read.
+/// The ops that were recorded from a function, for inspection. Compiled::program returns one.
 class Program {
  public:
   explicit Program(std::shared_ptr<const detail::Program> program) : program_(std::move(program)) {}
+  /// Returns the number of instructions, each of which applies one op.
   std::size_t instruction_count() const;
-  /// One instruction a line.
+  /// Returns the program as text, with one instruction on each line.
   std::string to_string() const;
-  /// The graph, in Graphviz's DOT language.
+  /// Returns the program as a graph, in Graphviz's DOT language.
   std::string to_dot() const;
 
  private:
   std::shared_ptr<const detail::Program> program_;
 };
+/// Prints the text that Program::to_string gives.
 std::ostream& operator<<(std::ostream& out, const Program& program);
 
-/// Where the time of one call went.
+/// The time that each step of one call took. Compiled::profile returns one.
 struct Profile {
+  /// One kernel, or one call to the library, such as a large matrix product.
   struct Step {
-    std::string kernel;  ///< the function's name in the source, or empty for a library call
+    /// The kernel's name in Compiled::source. It is empty for a call to the library.
+    std::string kernel;
+    /// The ops that the step computes.
     std::string ops;
     double seconds = 0;
-    std::string why;  ///< for a library call, why it is not part of a kernel
+    /// For a call to the library, the reason why it is not part of a kernel.
+    std::string why;
   };
-  std::vector<Step> steps;  ///< in the order in which they ran
+  std::vector<Step> steps;  ///< The steps, in the order in which they ran.
 };
-/// A table, one step a line.
+/// Prints a table with one line for each step.
 std::ostream& operator<<(std::ostream& out, const Profile& profile);
 
+/// The options of compile.
 struct CompileOptions {
-  /// Without it, the program runs one instruction at a time.
+  /// Whether to build machine code. If false, the program runs one op at a time, and needs no C
+  /// compiler.
   bool fuse = true;
-  /// Checks for changed C++ numbers at every call, rather than at calls 2, 4, 8 and so on. Each
-  /// call then costs a trace.
+  /// Checks at every call whether a captured C++ number has changed, and not only at calls 2, 4, 8
+  /// and so on. Each call then costs a trace.
   bool verify = false;
-  /// A promise that no C++ number that f captures changes, which saves the checks at calls 2, 4,
-  /// 8 and so on. Captured tensors are followed all the same.
+  /// Promises that no C++ number that f captures will change, which saves the checks at calls 2, 4,
+  /// 8 and so on. Changes to captured tensors are still noticed.
   bool fixed_numbers = false;
 };
 
@@ -157,14 +169,19 @@ class TypedCall final : public CompiledCall {
 
 }  // namespace detail
 
-/// Is called as F is. Copies share f and its programs, and any number of threads may call them.
+/// The function object that compile returns. Its copies share f and the compiled programs, and any
+/// number of threads may call them at once.
 template <class F>
 class Compiled {
  public:
   Compiled(F f, CompileOptions options)
       : f_(std::make_shared<const F>(std::move(f))), cache_(detail::make_program_cache(options)) {}
 
-  /// A Tensor or Tensors passed as an rvalue is moved from, and a result may take its memory.
+  /// Returns what f would return for these arguments. It traces and builds a program first, unless
+  /// it has one for such arguments.
+  ///
+  /// A Tensor or Tensors that is passed as an rvalue is moved from, and a result may reuse its
+  /// memory: `state = step(std::move(state))`.
   template <class... Args>
   [[nodiscard]] detail::ResultOf<F, std::remove_cvref_t<Args>...> operator()(Args&&... args) const {
     using Call = detail::TypedCall<F, std::remove_cvref_t<Args>...>;
@@ -175,22 +192,24 @@ class Compiled {
                              result.leaves);
   }
 
-  /// The program for these arguments.
+  /// Returns the program that is traced for these arguments.
   template <class... Args>
   Program program(const Args&... args) const {
     return detail::program_for(*cache_, detail::TypedCall<F, Args...>(*f_, args...));
   }
-  /// The C source of that program's kernels; empty if it has none.
+  /// Returns the C source of the kernels for these arguments, or an empty string if there are none.
   template <class... Args>
   std::string source(const Args&... args) const {
     return detail::source_for(*cache_, detail::TypedCall<F, Args...>(*f_, args...));
   }
-  /// Times each step of one call, after another that warms it up.
+  /// Runs the function once to warm it up, and then again to time each step. Raises
+  /// UnsupportedError if the call would run unfused, as it does with `fuse` off.
   template <class... Args>
   Profile profile(const Args&... args) const {
     return detail::profile_for(*cache_, detail::TypedCall<F, Args...>(*f_, args...));
   }
-  /// How often f has been traced for a program to run. The checks at calls 2, 4, 8... do not count.
+  /// Returns how often f has been traced to make a program. If this keeps growing, an argument's
+  /// shape or a captured tensor keeps changing. The checks at calls 2, 4, 8 and so on do not count.
   std::int64_t trace_count() const { return detail::trace_count(*cache_); }
 
  private:
@@ -198,12 +217,22 @@ class Compiled {
   std::shared_ptr<detail::ProgramCache> cache_;
 };
 
-/// Traces f once for each signature (the structure, shapes, dtypes and devices of the trees, and
-/// the values of the other arguments) and runs it as fused machine code.
+/// Returns a function that is called as f is, but runs as fused machine code. f must return a tree.
 ///
-/// f is traced again when a Tensor that it captures has been assigned to or replaced. C++ numbers
-/// that change must be arguments. To catch one that is captured, f is also traced at calls 2, 4, 8
-/// and so on, and a different result is a TraceError.
+///     const auto loss = [](const Tensor& x) { return sum(square(x - 1)); };
+///     const auto fast = compile(grad(loss));
+///     const Tensor first = fast(tensor({0, 1}));   // [-2 0], after tracing and building
+///     const Tensor second = fast(tensor({2, 3}));  // [2 4], from the same machine code
+///
+/// f is traced once for each *signature*: the structure, shapes, dtypes and devices of the
+/// arguments that are trees, and the values of the other arguments. So pass a number that changes
+/// often as a Tensor. Inside f, item() on a traced tensor raises TraceError. A C++ `if` on a tensor
+/// works, and each path is traced when it is first taken.
+///
+/// f is traced again when a Tensor that it captures has been assigned to or replaced. A captured
+/// C++ number cannot be watched in that way, so a number that changes must be an argument. To catch
+/// that mistake, f is also traced at calls 2, 4, 8 and so on, and the call raises TraceError if the
+/// new trace gives a different result.
 template <class F>
 [[nodiscard]] Compiled<F> compile(F f, CompileOptions options = {}) {
   return {std::move(f), options};

@@ -1,5 +1,8 @@
-// Minimising a function of any tree under equations and inequalities, by Ipopt, with exact sparse
-// derivatives. It is in the library cotan::ipopt.
+// Minimisation under equality and inequality constraints.
+//
+// Ipopt's interior-point method takes the steps, and cotan supplies exact sparse derivatives. Link
+// cotan::ipopt. If you have only bounds on the unknowns, optim::minimize is enough.
+// docs/constraints.md has the details.
 #pragma once
 
 #include <map>
@@ -12,47 +15,62 @@
 
 namespace cotan::optim {
 
-/// Tensors of any shape, whose entries must be 0, and at least 0. Either may be left out. `zero`
+/// The values of the constraints at one point. Every element of `zero` must become 0, and every
+/// element of `nonnegative` must become at least 0. Each may have any shape, or be left out. `zero`
 /// may be complex.
 struct Constraints {
   Tensor zero = {}, nonnegative = {};
 };
 
-/// The state after an iteration. Its gradient_norm is as in the result.
+/// The state of a constrained search after one iteration, which the callback receives.
+/// `gradient_norm` and `violation` have the meanings that they have in ConstrainedResult.
 struct ConstrainedProgress : Progress {
   double violation = 0;
 };
 
+/// The options of minimize_subject_to.
 struct ConstrainedOptions {
   int max_iterations = 3000;
-  /// Converged once each of the Karush-Kuhn-Tucker conditions holds to this fraction of the terms
-  /// that it is made of. It is raised to 100 times the rounding error of the coarsest dtype.
+  /// The search has converged once each of the Karush-Kuhn-Tucker conditions holds to within this
+  /// fraction of the terms in it. If the tolerance is below 100 times the rounding error of the
+  /// least precise dtype, it is raised to that.
   double tolerance = 1e-8;
   /// Runs the functions and their derivatives as machine code. They are traced either way.
   bool compile = false;
+  /// If set, this is called after every iteration, and can stop the search.
   std::function<Action(const ConstrainedProgress&)> callback = {};
-  std::ostream* progress = nullptr;  ///< gets a line about twice a second, and one at the end
-  std::vector<Iteration>* history = nullptr;  ///< is appended to
-  /// As for minimize. Neither function is evaluated outside them.
+  /// If set, this stream gets a line about twice a second, and one at the end.
+  std::ostream* progress = nullptr;
+  /// If set, this vector gains an entry for the start and for each iteration.
+  std::vector<Iteration>* history = nullptr;
+  /// Bounds on the unknowns, written as for minimize. Neither function is evaluated outside them.
   Bound lower = {}, upper = {};
-  /// Ipopt's own options, such as {{"mu_strategy", "adaptive"}, {"print_level", 5}}. An unknown
-  /// name is an UnsupportedError, and a value that Ipopt does not take is a NumericError.
+  /// Ipopt's own options by name, such as `{{"mu_strategy", "adaptive"}, {"print_level", 5}}`. An
+  /// unknown name raises UnsupportedError, and a value that Ipopt does not take raises
+  /// NumericError.
   std::map<std::string, std::variant<int, double, std::string>> ipopt = {};
 };
 
-/// At a minimum, ∇f = Σ zero ∇c + Σ nonnegative ∇h + lower − upper, where c and h are the
-/// constraints. So to ask for c = ε, or for h ≥ ε, raises the minimum by ε times the multiplier.
+/// The Lagrange multipliers at a minimum. If c and h are the elements of the constraints `zero` and
+/// `nonnegative`, the multipliers satisfy ∇f = Σ zero ∇c + Σ nonnegative ∇h + lower − upper.
+///
+/// Each is the price of its constraint: asking for c = ε or h ≥ ε raises the minimum by about ε
+/// times the multiplier. Only those of `zero` can be negative.
 template <class X>
 struct Multipliers {
-  Tensor zero, nonnegative;  ///< shaped as the constraints; empty for those left out
-  X lower, upper;            ///< like these, `nonnegative` is never negative
+  /// These have the shapes of the constraints. One is empty if its constraint was left out.
+  Tensor zero, nonnegative;
+  /// The multipliers of the bounds, as trees like x.
+  X lower, upper;
 };
 
-/// Its gradient_norm is the largest entry of what the equation of the multipliers leaves over.
+/// The result of minimize_subject_to. Its `gradient_norm` is the largest difference between the two
+/// sides of the equation under Multipliers.
 template <class X>
 struct ConstrainedResult : Result<X> {
   Multipliers<X> multipliers;
-  double violation = 0;  ///< the largest, in the constraints' own units
+  /// The largest amount by which x breaks a constraint, in that constraint's own units.
+  double violation = 0;
 };
 
 }  // namespace cotan::optim
@@ -68,10 +86,22 @@ optim::ConstrainedResult<TensorList> minimize_leaves_subject_to(
 
 namespace cotan::optim {
 
-/// A local minimum of the real scalar f(x), where constraints(x) gives Constraints. The start need
-/// not meet them. The unknowns, f and each constraint may have any units, and leaves are treated as
-/// by minimize. Both functions are traced, as by compile. Inside a transform it is a TraceError.
-/// A NaN, an infinity or a NumericError shortens a trial step; at the start it is a NumericError.
+/// Searches for a local minimum of f among the points that meet the constraints.
+///
+/// Both functions take a tree like `start`. f returns a real scalar, and `constraints` returns a
+/// Constraints. The start need not meet them. The unknowns, f and each constraint may be in any
+/// units, and tensors of booleans or integers stay fixed.
+///
+///     const auto f = [](const Tensor& x) { return sum(x * x); };
+///     const auto on_line = [](const Tensor& x) { return optim::Constraints{.zero = sum(x) - 2}; };
+///     const auto fit = optim::minimize_subject_to(f, on_line, zeros({2}));
+///     const Tensor best = fit.x;  // [1 1]
+///
+/// A search that does not converge raises no error, so check `converged`. A NaN, an infinity or a
+/// NumericError at a trial point shortens the step, but at the start it raises NumericError.
+///
+/// Both functions are traced, as by compile, so item() in them raises TraceError. So does calling
+/// this function inside a transform.
 template <class F, class G, detail::TreeOrNumber X = Tensors>
 [[nodiscard]] ConstrainedResult<detail::AsTree<X>> minimize_subject_to(
     const F& f, const G& constraints, const X& start, const ConstrainedOptions& options = {}) {

@@ -1,5 +1,12 @@
-// Loops and branches that stay loops and branches in a compiled program, and work under vmap.
-// A carry keeps its structure, shapes and dtypes from step to step.
+// Loops and branches that transforms understand.
+//
+// compile unrolls a C++ loop, and vmap cannot follow a C++ `if` that differs between examples. The
+// functions here stay loops and branches in a compiled program, and work under vmap. All can be
+// differentiated in both modes.
+//
+// The *carry* of a loop is the tree that each step passes to the next. It must keep its structure,
+// shapes and dtypes. A step that changes its structure or a shape raises ShapeError, and one that
+// changes a dtype raises DTypeError.
 #pragma once
 
 #include <optional>
@@ -11,11 +18,13 @@
 
 namespace cotan {
 
+/// The options of scan and iterate.
 struct LoopOptions {
-  /// For scan: runs from the last item to the first. The ys keep the order of the xs.
+  /// Makes scan run from the last item to the first. Its outputs still have the order of the items.
   bool reverse = false;
-  /// Reverse mode recomputes steps instead of keeping them, in memory logarithmic in their number.
-  /// Loops inside checkpoint() do so anyway.
+  /// Makes reverse mode recompute steps instead of storing them all, so that its memory grows only
+  /// with the logarithm of their number. A loop inside checkpoint() always does so. The step is
+  /// then traced, so it cannot read its tensors or branch on them with a C++ `if`.
   bool checkpoint = false;
 };
 
@@ -41,7 +50,20 @@ auto carry_to_carry(const char* caller, const F& step) {
 
 }  // namespace detail
 
-/// step(carry, xs[i]) returns std::pair{next carry, y}; scan returns {last carry, stacked ys}.
+/// Loops over the first axis of xs, carrying a state from step to step and collecting an output
+/// from each.
+///
+/// `step(carry, item)` gets one item of xs, and returns a std::pair of the next carry and an
+/// output. The first carry is `init`. scan returns a std::pair of the last carry and the outputs,
+/// stacked along a new first axis. The carry, xs and the output may each be any tree.
+///
+///     const auto add = [](const Tensor& total, const Tensor& x) {
+///       return std::pair{total + x, total};
+///     };
+///     const auto [total, before] = scan(add, 0.0, tensor({1, 2, 3}));  // 6 and [0 1 3]
+///
+/// Raises ShapeError unless xs holds at least one tensor, and all its tensors have a first axis of
+/// the same length.
 template <class F, detail::TreeOrNumber Init = Tensors, Tree Xs = Tensors>
 [[nodiscard]] auto scan(const F& step, const Init& init, const Xs& xs, LoopOptions options = {}) {
   using Carry = detail::AsTree<Init>;
@@ -63,7 +85,10 @@ template <class F, detail::TreeOrNumber Init = Tensors, Tree Xs = Tensors>
   }
 }
 
-/// step(step(... init)), that many times.
+/// Applies `step` to `init`, then to the result, and so on, `times` times in all. Returns the last
+/// result. Raises ShapeError if `times` is negative.
+///
+///     const Tensor power = iterate([](const Tensor& x) { return 2 * x; }, 1.0, 10);  // 1024
 template <class F, detail::TreeOrNumber Init = Tensors>
 [[nodiscard]] detail::AsTree<Init> iterate(const F& step, const Init& init,
                                            detail::Whole<std::int64_t> times,
@@ -75,7 +100,14 @@ template <class F, detail::TreeOrNumber Init = Tensors>
                                 {}, std::int64_t{times}, options));
 }
 
-/// Steps for as long as keep_going(carry), a tensor of one element, is true.
+/// Starts from `init`, and replaces the carry by `step(carry)` for as long as `keep_going(carry)`
+/// is true. Returns the last carry.
+///
+///     const Tensor power = while_loop([](const Tensor& x) { return x < 100; },
+///                                     [](const Tensor& x) { return 2 * x; }, 1.0);  // 128
+///
+/// Raises ShapeError unless `keep_going` returns a tensor of one element. Under vmap, each example
+/// stops by itself.
 template <class P, class F, detail::TreeOrNumber Init = Tensors>
 [[nodiscard]] detail::AsTree<Init> while_loop(const P& keep_going, const F& step,
                                               const Init& init) {
@@ -88,8 +120,17 @@ template <class P, class F, detail::TreeOrNumber Init = Tensors>
                                  detail::Flattened(checked, like), detail::flatten(like)));
 }
 
-/// if_true(operand) or if_false(operand), which must give trees of the same shapes. The branch that
-/// is not taken raises no error on the values and leaks no NaN.
+/// Returns `if_true(operand)` if the predicate is true, and `if_false(operand)` otherwise.
+///
+///     const auto root = [](const Tensor& x) { return sqrt(x); };
+///     const auto negate = [](const Tensor& x) { return -x; };
+///     const Tensor x = tensor(-4);
+///     const Tensor y = cond(x > 0, root, negate, x);  // 4
+///
+/// The predicate must have one element, or the call raises ShapeError. Both branches must return
+/// trees of the same structure, shapes and dtypes. Where both are traced, as under compile, a
+/// difference raises ShapeError or DTypeError. The branch that is not taken raises no error because
+/// of its values, and puts no NaN into a derivative.
 template <class F, class G, detail::TreeOrNumber X = Tensors>
 [[nodiscard]] detail::ResultOf<F, detail::AsTree<X>> cond(const Tensor& predicate, const F& if_true,
                                                           const G& if_false, const X& operand) {
@@ -108,6 +149,7 @@ template <class F, class G, detail::TreeOrNumber X = Tensors>
   return detail::unflatten(*result, list);
 }
 
+/// The function object that checkpoint returns.
 template <class F>
 struct CheckpointOf {
   template <class... Args>
@@ -120,7 +162,12 @@ struct CheckpointOf {
   F f;
 };
 
-/// Is called as f is, but reverse mode keeps only its inputs, and recomputes the rest.
+/// Returns a function that computes the same as f, but needs less memory in reverse mode. Only f's
+/// inputs are stored, and its intermediate values are computed again when the derivative needs
+/// them. f is traced, so it cannot read its tensors with item().
+///
+///     const auto layer = checkpoint([](const Tensor& x) { return tanh(2 * x); });
+///     const Tensor slope = grad([&](const Tensor& x) { return layer(layer(x)); })(0.0);  // 4
 template <class F>
 [[nodiscard]] CheckpointOf<F> checkpoint(F f) {
   return {std::move(f)};

@@ -1,5 +1,5 @@
-// All of cotan, but for the opt-in headers: constrained.hpp, eigen.hpp, dlpack.hpp, mpi.hpp and
-// gradcheck/*.
+// Includes all of cotan, except for the headers that need another library. Include those yourself:
+// constrained.hpp, eigen.hpp, dlpack.hpp, mpi.hpp, and the two in the folder gradcheck.
 #pragma once
 
 #if __cplusplus < 202002L

@@ -1,12 +1,20 @@
-// Finding where a NaN comes from.
+// A tool for finding the op that first made a NaN.
 #pragma once
 
 #pragma GCC visibility push(default)
 
 namespace cotan {
 
-/// While it lives, the first op on this thread to make a NaN or inf from finite operands, in a
-/// value or in a derivative, raises a NumericError that names it. Compiled functions run eagerly.
+/// While this object lives, every op on this thread is checked. The first one that makes a NaN or
+/// an infinity from finite operands raises a NumericError that names it. Derivatives are checked as
+/// well as values. Compiled functions run one op at a time meanwhile, so that they are checked too.
+///
+///     try {
+///       const FiniteCheckScope check;
+///       const Tensor y = log(tensor({1, -1}));
+///     } catch (const NumericError& error) {
+///       std::cerr << error.what() << '\n';  // names log
+///     }
 class FiniteCheckScope {
  public:
   [[nodiscard]] FiniteCheckScope();

@@ -1,7 +1,14 @@
-// Derivatives of functions. They nest freely, in any mix of modes.
+// Derivatives of functions: gradients, and products of a Jacobian or a Hessian with a vector.
 //
-// A function of a function differentiates by the first argument, a tree, and passes the others on.
-// The function must be callable as const.
+// The function f takes a tree: a Tensor, or a container or struct of them (see tree.hpp). It must
+// be callable as const, so a lambda cannot be mutable. grad and its relatives differentiate by the
+// first argument, and pass any further ones to f unchanged. The tensors in the first argument must
+// be floating point, or the call raises DTypeError. Pass integers and random keys as later
+// arguments.
+//
+// Forward mode (jvp) carries a change of the input, called a tangent, through to the output.
+// Reverse mode (grad and vjp) carries a gradient by the output, called a cotangent, back to the
+// input. These functions nest to any depth, in any mix of the two modes.
 #pragma once
 
 #include <functional>
@@ -17,21 +24,27 @@
 
 namespace cotan {
 
+/// The result of value_and_grad: the function's value, and its gradient.
 template <class Y, class D>
 struct [[nodiscard]] ValueAndGrad {
   Y value;
   D grad;
 };
+/// The result of value_and_grad_aux: the loss, the function's other result, and the loss's
+/// gradient.
 template <class Aux, class D>
 struct [[nodiscard]] ValueAuxAndGrad {
   Tensor value;
   Aux aux;
   D grad;
 };
+/// The result of jvp: the function's value, and its derivative in the given direction.
 template <class Y>
 struct [[nodiscard]] Jvp {
   Y value, tangent;
 };
+/// The result of vjp: the function's value, and a function that maps a cotangent of that value to a
+/// cotangent of the argument.
 template <class Y, class X>
 struct [[nodiscard]] Vjp {
   Y value;
@@ -114,6 +127,7 @@ class Flattened {
 
 }  // namespace detail
 
+/// The function object that value_and_grad_aux returns.
 template <class F>
 struct ValueAndGradAuxOf {
   template <detail::TreeOrNumber X = Tensors, class... Rest>
@@ -132,6 +146,7 @@ struct ValueAndGradAuxOf {
   F f;
 };
 
+/// The function object that value_and_grad returns.
 template <class F>
 struct ValueAndGradOf {
   template <detail::TreeOrNumber X = Tensors, class... Rest>
@@ -152,6 +167,7 @@ struct ValueAndGradOf {
   F f;
 };
 
+/// The function object that grad returns.
 template <class F>
 struct GradOf {
   template <detail::TreeOrNumber X = Tensors, class... Rest>
@@ -161,22 +177,53 @@ struct GradOf {
   ValueAndGradOf<F> both;
 };
 
-/// f must return a real scalar. By a complex z, the gradient is df/d(re z) + i df/d(im z).
+/// Returns a function that computes the gradient of f by its first argument, in reverse mode.
+///
+/// f must return a real scalar. `grad(f)(x, rest...)` returns a tree with the structure and the
+/// shapes of x. The gradient by a complex z is df/d(re z) + i df/d(im z).
+///
+///     const auto f = [](const Tensor& x) { return sum(x * x * x); };
+///     const Tensor slope = grad(f)(tensor({1, 2}));  // [3 12]
+///     const Tensor curvature = grad(grad(f))(2.0);   // 12
+///
+/// The call raises ShapeError if f's result is not a scalar, and DTypeError if that is not real
+/// floating point or if x holds integers or booleans. It raises TraceError if f reads a tensor that
+/// depends on x as a C++ number, which would lose the derivative.
 template <class F>
 [[nodiscard]] GradOf<F> grad(F f) {
   return {{std::move(f)}};
 }
+
+/// Returns a function that computes both f's value and its gradient, running f only once. The
+/// arguments and errors are those of grad.
+///
+///     const auto loss = [](const Tensor& w, const Tensor& data) { return sum(square(w - data)); };
+///     const auto [value, slope] = value_and_grad(loss)(1.0, tensor({2, 4}));  // 10 and -8
 template <class F>
 [[nodiscard]] ValueAndGradOf<F> value_and_grad(F f) {
   return {std::move(f)};
 }
-/// For an f that returns std::pair{loss, any tree}; gives {value, aux, grad}.
+
+/// Works as value_and_grad does, for an f that returns more than its loss. f returns a std::pair of
+/// the loss and any tree, such as the predictions. Only the loss is differentiated.
+///
+///     const auto f = [](const Tensor& x) { return std::pair{sum(x * x), max(x)}; };
+///     const auto [value, largest, slope] = value_and_grad_aux(f)(tensor({1, 2}));  // 5, 2, [2 4]
 template <class F>
 [[nodiscard]] ValueAndGradAuxOf<F> value_and_grad_aux(F f) {
   return {std::move(f)};
 }
 
-/// f(x) and its derivative along v, by forward mode.
+/// Computes f(x) and the product of f's Jacobian with v, in forward mode. That product is the
+/// derivative of f at x in the direction v.
+///
+/// f may return any tree. v must have the structure and the shapes of x, and the resulting tangent
+/// has those of f(x).
+///
+///     const auto f = [](const Tensor& x) { return x * x; };
+///     const auto [y, dy] = jvp(f, tensor({1, 2}), tensor({1, 0}));  // [1 4] and [2 0]
+///
+/// Raises ShapeError if v does not match x, and DTypeError if v is complex where x is real.
 template <class F, detail::TreeOrNumber X = Tensors>
 Jvp<detail::ResultOf<F, detail::AsTree<X>>> jvp(const F& f, const X& x,
                                                 const detail::AsTree<X>& v) {
@@ -187,7 +234,19 @@ Jvp<detail::ResultOf<F, detail::AsTree<X>>> jvp(const F& f, const X& x,
   return {flat.result(both.value), flat.result(both.tangent)};
 }
 
-/// f(x), and a function from a cotangent of it to one of x, which can be called many times.
+/// Computes f(x), and returns it with a *pullback*: a function that multiplies a vector by f's
+/// Jacobian from the left, in reverse mode.
+///
+/// f may return any tree. The pullback takes a tree c with the structure and the shapes of f(x),
+/// and returns one like x. For real tensors, that is the gradient of `sum(c * f(x))`. It can be
+/// called many times, and does not run f again.
+///
+///     const auto f = [](const Tensor& x) { return x * x; };
+///     const auto [y, pullback] = vjp(f, tensor({1, 2}));
+///     const Tensor dx = pullback(tensor({1, 10}));  // [2 40]
+///
+/// The pullback raises ShapeError if c does not match f(x), and DTypeError if c is complex where
+/// f(x) is real.
 template <class F, detail::TreeOrNumber X = Tensors>
 Vjp<detail::ResultOf<F, detail::AsTree<X>>, detail::AsTree<X>> vjp(const F& f, const X& x) {
   using Y = detail::ResultOf<F, detail::AsTree<X>>;
@@ -204,7 +263,14 @@ Vjp<detail::ResultOf<F, detail::AsTree<X>>, detail::AsTree<X>> vjp(const F& f, c
           }};
 }
 
-/// The Hessian of a real scalar function times v, by forward over reverse mode.
+/// Returns the product of f's Hessian at x with v, without building the Hessian. It applies forward
+/// mode to the gradient.
+///
+/// f must return a real scalar. v and the result have the structure and the shapes of x. The errors
+/// are those of grad and jvp.
+///
+///     const auto f = [](const Tensor& x) { return sum(x * x * x); };
+///     const Tensor product = hvp(f, tensor({1, 2}), tensor({1, 1}));  // [6 12]
 template <class F, detail::TreeOrNumber X = Tensors>
 [[nodiscard]] detail::AsTree<X> hvp(const F& f, const X& x, const detail::AsTree<X>& v) {
   return jvp(grad(std::cref(f)), x, v).tangent;

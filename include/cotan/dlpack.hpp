@@ -1,5 +1,8 @@
-// Tensors to and from NumPy, PyTorch, JAX and others without a copy, by DLPack's DLManagedTensor.
-// It needs only DLPack's header, version 0.6 or later; 1.x adds the versioned, read-only tensors.
+// Exchanging tensors with NumPy, PyTorch, JAX and other libraries through DLPack, on the CPU
+// without a copy.
+//
+// It needs only DLPack's header, version 0.6 or later. With version 1.x, it also offers the
+// versioned tensors, which can be marked as read-only.
 #pragma once
 
 #include <dlpack/dlpack.h>
@@ -94,21 +97,30 @@ Tensor import_dlpack(Managed* managed) {
 
 }  // namespace detail
 
-/// Shares x's memory until the receiver calls the deleter. The receiver must not write to it.
-/// Strides are never negative, so a flipped view is copied. On a GPU it waits for x's values, and
-/// the deleter waits for every stream of the device, so the receiver's work may still be queued.
+/// Returns a DLPack tensor that shares the memory of x. The receiver must not write to it, and must
+/// call its deleter when it has finished.
+///
+/// The strides are never negative, so a flipped view is copied first. For a tensor on a GPU, this
+/// function waits until the values are ready. The deleter then waits for every stream of the
+/// device, so the receiver may call it while its own work is still queued.
+///
+/// Raises DTypeError for mp and cmp, and TraceError for a tensor that belongs to a transform.
 [[nodiscard]] inline DLManagedTensor* to_dlpack(const Tensor& x) {
   return detail::export_dlpack<DLManagedTensor>(x);
 }
 
-/// Takes the tensor over, and calls its deleter once nothing refers to its memory. Its values must
-/// be complete, and must not change until then. After an error it is still the caller's.
-/// One on a GPU is copied there.
+/// Makes a tensor from a DLPack tensor, and takes ownership of it. cotan calls the deleter once
+/// nothing refers to the memory any more. The values must be complete, and must not change until
+/// then. A tensor on a GPU is copied on that device.
+///
+/// Raises DTypeError for an element type that cotan lacks, and UnsupportedError for a device other
+/// than a CPU, CUDA or ROCm. After an error, the caller still owns the DLPack tensor.
 inline Tensor from_dlpack(DLManagedTensor* managed) { return detail::import_dlpack(managed); }
 
 #if defined(DLPACK_MAJOR_VERSION) && DLPACK_MAJOR_VERSION == 1
 
-/// As to_dlpack, but with the header's version and the flag that marks the memory as read-only.
+/// Works as to_dlpack does, but returns a versioned tensor whose flags mark the memory as
+/// read-only.
 [[nodiscard]] inline DLManagedTensorVersioned* to_dlpack_versioned(const Tensor& x) {
   auto* managed = detail::export_dlpack<DLManagedTensorVersioned>(x);
   managed->version = {DLPACK_MAJOR_VERSION, DLPACK_MINOR_VERSION};
@@ -116,8 +128,9 @@ inline Tensor from_dlpack(DLManagedTensor* managed) { return detail::import_dlpa
   return managed;
 }
 
-/// Takes any 1.x tensor, read-only or not. Another major version is an UnsupportedError.
-/// It is a template only so that a null pointer still picks the other overload.
+/// Makes a tensor from any versioned tensor of DLPack 1.x, read-only or not. Another major version
+/// raises UnsupportedError. This is a template only so that a null pointer still selects the other
+/// overload.
 template <std::same_as<DLManagedTensorVersioned> Versioned>
 Tensor from_dlpack(Versioned* managed) {
   if (managed != nullptr && managed->version.major != DLPACK_MAJOR_VERSION) {

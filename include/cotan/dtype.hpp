@@ -1,4 +1,4 @@
-// Element types.
+// The element types of tensors, called dtypes.
 #pragma once
 
 #include <complex>
@@ -13,17 +13,25 @@
 
 namespace cotan {
 
-/// mp and cmp are real and complex numbers good to 50 decimal digits.
+/// The type of a tensor's elements.
+///
+/// i32 and i64 are signed integers. f32 and f64 are float and double, and c64 and c128 are their
+/// complex forms. mp and cmp are real and complex multiprecision numbers, good to 50 decimal
+/// digits.
 enum class DType : std::uint8_t { boolean, i32, i64, f32, f64, c64, c128, mp, cmp };
 
+/// Returns whether the dtype is c64, c128 or cmp.
 constexpr bool is_complex(DType type) {
   return type == DType::c64 || type == DType::c128 || type == DType::cmp;
 }
-/// Real or complex floating point: the dtypes that have derivatives.
+/// Returns whether the dtype is floating point, real or complex. Only those dtypes have
+/// derivatives.
 constexpr bool is_inexact(DType type) { return type >= DType::f32; }
+/// Returns whether the dtype is i32 or i64.
 constexpr bool is_integer(DType type) { return type == DType::i32 || type == DType::i64; }
 
-/// The dtype of a complex dtype's parts; any other dtype is its own.
+/// Returns the dtype of a complex dtype's real part, such as f64 for c128. Any other dtype is
+/// returned unchanged.
 constexpr DType real_dtype(DType type) {
   switch (type) {
     case DType::c64: return DType::f32;
@@ -32,7 +40,8 @@ constexpr DType real_dtype(DType type) {
     default: return type;
   }
 }
-/// The complex dtype of the same precision.
+/// Returns the complex dtype of the same precision, such as c64 for f32. For boolean and the
+/// integers it returns c128.
 constexpr DType complex_dtype(DType type) {
   switch (real_dtype(type)) {
     case DType::f32: return DType::c64;
@@ -41,11 +50,15 @@ constexpr DType complex_dtype(DType type) {
   }
 }
 
-/// The dtype of a result from both, by NumPy's rules.
+/// Returns the dtype that results from combining tensors of the two dtypes, by NumPy's rules. For
+/// example, f32 with i64 gives f64.
 DType promote_types(DType a, DType b);
-/// The spacing of an inexact dtype's numbers just above 1.
+/// Returns the distance from 1 to the next larger number of the dtype. Raises DTypeError for
+/// boolean and the integers.
 double epsilon(DType type);
+/// Returns the dtype's name, such as "f64".
 std::string_view to_string(DType type);
+/// Prints the dtype's name.
 std::ostream& operator<<(std::ostream& out, DType type);
 
 namespace detail {
@@ -92,7 +105,7 @@ template <Number T>
 
 }  // namespace detail
 
-/// The dtype that holds a C++ number of type T.
+/// The dtype in which a C++ number of type T is stored, such as f32 for float.
 template <detail::Number T>
 inline constexpr DType dtype_of = [] {
   using S = detail::Stored<T>;

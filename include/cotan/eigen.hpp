@@ -1,6 +1,8 @@
-// Eigen's matrices and arrays as tensors, and back. Link Eigen3::Eigen yourself.
+// Conversions between tensors and Eigen's matrices and arrays. Link Eigen3::Eigen yourself.
 //
-// A type that is a vector at compile time becomes a tensor of one axis, and any other one of two.
+// An Eigen type that is a vector at compile time becomes a tensor of one axis, and any other type
+// becomes one of two axes. No derivative passes through Eigen, so converting a tensor that belongs
+// to a transform, such as grad, raises TraceError.
 #pragma once
 
 #include <Eigen/Core>
@@ -51,7 +53,11 @@ StridedMemory memory_of(const M& m) {
 
 }  // namespace detail
 
-/// A copy of a matrix, array, block, map or expression, in the dtype of its scalars.
+/// Copies an Eigen matrix, array, block, map or expression into a tensor, whose dtype is the one
+/// that holds its scalars.
+///
+///     const Tensor a = from_eigen(Eigen::Matrix2d::Identity());
+///     const Eigen::VectorXd v = to_eigen<Eigen::VectorXd>(sum(a, 0));
 template <class M>
 Tensor from_eigen(const Eigen::DenseBase<M>& m) {
   static_assert(detail::Number<typename M::Scalar>, "cotan: no dtype holds this matrix's scalars");
@@ -62,14 +68,17 @@ Tensor from_eigen(const Eigen::DenseBase<M>& m) {
   });
 }
 
-/// A dense copy of a diagonal or sparse matrix, or of a triangular or self-adjoint view.
+/// Copies a diagonal or sparse matrix, or a triangular or self-adjoint view, into a dense tensor.
 template <class M>
 Tensor from_eigen(const Eigen::EigenBase<M>& m) {
   return from_eigen(Eigen::Matrix<typename M::Scalar, Eigen::Dynamic, Eigen::Dynamic>(m.derived()));
 }
 
-/// A copy as any Eigen::Matrix or Eigen::Array, converted and read as by Tensor::to_vector.
-/// ShapeError if it does not fit the type. One axis gives a column, unless the type is a row.
+/// Copies a tensor of at most two axes into an Eigen::Matrix or Eigen::Array of type M. A tensor of
+/// one axis becomes a column, unless M is a row.
+///
+/// Raises ShapeError if the tensor does not fit M. The values are converted as by
+/// Tensor::to_vector, with the same errors.
 template <detail::EigenOwner M = Eigen::MatrixXd>
 [[nodiscard]] M to_eigen(const Tensor& x) {
   using T = detail::Stored<typename M::Scalar>;
@@ -91,7 +100,8 @@ template <detail::EigenOwner M = Eigen::MatrixXd>
   return m;
 }
 
-/// A read-only Eigen::Map that keeps its tensor's memory alive, also if the tensor is assigned to.
+/// The read-only Eigen::Map that view_as_eigen returns. It keeps the tensor's memory alive, even if
+/// the tensor is assigned to or destroyed.
 template <detail::EigenOwner M>
 class EigenView : public detail::StridedMap<M> {
  public:
@@ -105,7 +115,10 @@ class EigenView : public detail::StridedMap<M> {
   Tensor keeper_;
 };
 
-/// No copy. The tensor must be on the CPU and of M's dtype, in any layout but a broadcast.
+/// Returns a read-only Eigen view of a tensor's memory, without copying it.
+///
+/// Raises ShapeError if the tensor does not fit M or is a broadcast, DTypeError unless its dtype is
+/// that of M's scalars, and UnsupportedError unless it is on the CPU.
 template <detail::EigenOwner M = Eigen::MatrixXd>
   requires detail::EigenInMemory<M>
 EigenView<M> view_as_eigen(const Tensor& x) {
@@ -115,11 +128,13 @@ EigenView<M> view_as_eigen(const Tensor& x) {
   detail::require_mappable(kCaller, loan, dtype_of<typename M::Scalar>);
   return EigenView<M>(loan);
 }
-/// An expression copies only the Map, and would outlive a temporary. Name the tensor first.
+/// A temporary tensor cannot be viewed, since an Eigen expression that uses the view could outlive
+/// the memory. Give the tensor a name first.
 template <class M = Eigen::MatrixXd>
 void view_as_eigen(const Tensor&&) = delete;
 
-/// A temporary or moved matrix becomes the tensor's own, so nothing can dangle.
+/// Makes a tensor from a temporary or moved matrix, without copying the elements. The tensor takes
+/// ownership of the matrix.
 template <class M>
   requires detail::EigenOwner<M> && detail::EigenInMemory<M>
 Tensor view_as_tensor(M&& m) {
@@ -129,28 +144,32 @@ Tensor view_as_tensor(M&& m) {
   static_cast<void>(owner.release());
   return x;
 }
-/// Any other matrix is copied. A reference to it may be one to a temporary, as from finished(),
-/// setZero() or eval(), and nothing tells the two apart. To share its memory, name a Map of it.
+/// Copies a named matrix into a tensor. It cannot safely share the memory, because C++ cannot tell
+/// such a matrix from the temporary behind `finished()`, `setZero()` or `eval()`. To share it, pass
+/// a named Map or Ref of the matrix.
 template <class M>
   requires detail::EigenOwner<M> && detail::EigenInMemory<M>
 Tensor view_as_tensor(const M& m) {
   return view_as_tensor(M(m));
 }
-/// No copy of a named block, Map or Ref. Like Eigen's own, this view needs the memory to stay, and
-/// to stay as it is, while the tensor, or a tape or compiled function that holds it, is in use.
+/// Makes a tensor that shares the memory of a named block, Map or Ref, without copying it. That
+/// memory must stay alive and unchanged while the tensor is in use, or any tape or compiled
+/// function that holds the tensor.
 template <detail::EigenInMemory M>
   requires(!detail::EigenOwner<M>)
 Tensor view_as_tensor(const M& m) {
   return detail::borrow_memory("view_as_tensor", detail::memory_of(m));
 }
-/// A temporary block may be part of a temporary matrix. Name it first, or copy it with from_eigen.
+/// A temporary block cannot be viewed, since it may be part of a temporary matrix. Give it a name
+/// first, or copy it with from_eigen().
 template <class M>
   requires(!detail::EigenOwner<M>)
 void view_as_tensor(const M&&) = delete;
 
 namespace sparse {
 
-/// A copy of a sparse matrix, block, map or expression. Zeros that it stores stay in the pattern.
+/// Copies an Eigen sparse matrix, block, map or expression into a sparse::Matrix. Zeros that it
+/// stores stay in the pattern.
 template <class M>
 Matrix from_eigen(const Eigen::SparseMatrixBase<M>& m) {
   using Scalar = typename M::Scalar;
@@ -170,8 +189,9 @@ Matrix from_eigen(const Eigen::SparseMatrixBase<M>& m) {
                        {stored.rows(), stored.cols()});
 }
 
-/// A copy as any Eigen::SparseMatrix, whose values are converted and read as by Tensor::to_vector.
-/// ShapeError if its indices cannot hold the sizes.
+/// Copies a sparse::Matrix into an Eigen::SparseMatrix of type M. The values are converted as by
+/// Tensor::to_vector. Raises ShapeError if the matrix is too large for M's index type, or is a
+/// batch.
 template <class M = Eigen::SparseMatrix<double>>
   requires std::derived_from<M, Eigen::SparseMatrixBase<M>>
 [[nodiscard]] M to_eigen(const Matrix& a) {

@@ -1,5 +1,7 @@
-// Errors. A message names the op, the offending shapes or values, and the way out.
-// After any of them the library, and every tensor, is still usable.
+// The exceptions that cotan throws.
+//
+// Each message names the op, the shapes or values at fault, and where possible what to do instead.
+// After any of these errors, the library and every tensor can still be used.
 #pragma once
 
 #include <stdexcept>
@@ -8,34 +10,38 @@
 
 namespace cotan {
 
+/// The base of all cotan's exceptions. Catch it to catch any of them.
 struct Error : std::runtime_error {
   using runtime_error::runtime_error;
 };
-/// Shapes, axes, indices or subscripts that do not fit.
+/// Raised when shapes, axes, indices or einsum's subscripts do not fit.
 struct ShapeError : Error {
   using Error::Error;
 };
-/// A dtype that the op does not take.
+/// Raised when an op is given a dtype that it does not take.
 struct DTypeError : Error {
   using Error::Error;
 };
-/// A singular or indefinite matrix, a tied spectrum, an option out of range.
+/// Raised when the values are at fault. Examples are a singular matrix, a solver that does not
+/// converge, a derivative that does not exist, and an option that is out of range.
 struct NumericError : Error {
   using Error::Error;
 };
-/// An op, dtype or derivative that the device or a user's op does not offer.
+/// Raised when a device is absent or lacks an op or a dtype, when operands are on different
+/// devices, or when a user's op lacks the derivative that is needed.
 struct UnsupportedError : Error {
   using Error::Error;
 };
-/// A traced value was read, or escaped its transform.
+/// Raised when a tensor that belongs to a transform, such as grad or compile, is read as a C++
+/// number, or is used after that transform has returned.
 struct TraceError : Error {
   using Error::Error;
 };
-/// A file that is missing, damaged or cannot be written.
+/// Raised when a file is missing, is damaged or cannot be written.
 struct FileError : Error {
   using Error::Error;
 };
-/// A tensor that does not fit in memory.
+/// Raised when a tensor does not fit in memory.
 struct MemoryError : Error {
   using Error::Error;
 };

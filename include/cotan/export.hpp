@@ -1,4 +1,5 @@
-// A function as plain C, for programs that ship without cotan or a compiler (docs/export.md).
+// export_c, which writes a function as plain C, for programs that must run without cotan and
+// without a compiler. docs/export.md describes the generated code.
 #pragma once
 
 #include <string>
@@ -11,18 +12,18 @@
 
 namespace cotan {
 
-/// Two files of C99 that need only libm. The header declares
+/// The two files of C99 that export_c makes. They need only libm.
 ///
-///     int NAME(const T* input_leaf..., T* output_leaf..., void* work);
-///
-/// on dense row-major arrays, which returns 0 for success, and defines NAME_WORK_BYTES, in
+/// The header declares `int NAME(const T* in0, ..., T* out0, ..., void* work)`, with one pointer to
+/// a dense row-major array for each tensor. The function returns 0 on success. `work` points to
+/// scratch memory, whose size in bytes the header defines as NAME_WORK_BYTES, with the name in
 /// capitals.
 struct CSource {
-  std::string header, source;  ///< the source includes "NAME.h"
+  std::string header, source;  ///< The text of NAME.h, and that of NAME.c, which includes it.
   std::string name = {};
 
-  /// Writes NAME.h and NAME.c into that folder, which is made if it is missing. FileError if that
-  /// fails.
+  /// Writes NAME.h and NAME.c into the folder, and creates that if it is missing. Raises FileError
+  /// if this fails.
   void save(const std::string& folder) const;
 };
 
@@ -48,18 +49,21 @@ CSource export_call(const std::string& name, const CompiledCall& call, const Lea
 
 }  // namespace detail
 
-/// Traces f on arguments with the shapes and dtypes of `like`, and gives it as a C function of that
-/// name. Each tensor among the arguments and results becomes a pointer, in the order of `leaves`.
-/// Captured tensors, and arguments that are no trees, become constants.
+/// Traces f, and returns it as the source of a C function with the given name.
 ///
-///     export_c("slope", grad([](const Tensor& x) { return sum(sin(x)); }), zeros({3})).save(".");
+/// `like` are sample arguments, which fix the shapes and dtypes. Each tensor in the arguments and
+/// in the result becomes a pointer, in the order of leaves(). Captured tensors, and arguments that
+/// are not trees, become constants of the code.
 ///
-/// A C++ branch on a tensor is decided at the values of `like`. Where other inputs would take the
-/// other side, the C function returns NAME_OTHER_BRANCH. Where f would throw, it returns
-/// NAME_FAILED.
+///     const auto f = [](const Tensor& x) { return sum(sin(x)); };
+///     export_c("slope", grad(f), zeros({3})).save("generated");
 ///
-/// A name that C does not allow for a function is an Error. An op that has no C code is an
-/// UnsupportedError that names it, as are multiprecision and tensors on a GPU.
+/// A C++ `if` on a tensor is decided by the values in `like`, and only that path is exported. For
+/// inputs that would take another path, the C function returns NAME_OTHER_BRANCH. Where f would
+/// throw, it returns NAME_FAILED.
+///
+/// Raises Error if C does not allow the name for a function. Raises UnsupportedError for an op that
+/// has no C code, for mp and cmp, and for tensors on a GPU.
 template <class F, class... Args>
 [[nodiscard]] CSource export_c(const std::string& name, const F& f, const Args&... like) {
   using Call = detail::TypedCall<F, Args...>;

@@ -1,4 +1,5 @@
-// Checking derivatives against finite differences in 50 digits. Link cotan::gradcheck.
+// gradcheck, which tests a function's derivatives against finite differences in 50-digit
+// arithmetic. Link cotan::gradcheck. docs/gradcheck.md explains how to read a failure.
 #pragma once
 
 #include <cstdint>
@@ -11,35 +12,51 @@
 
 namespace cotan {
 
+/// The options of gradcheck.
 struct GradcheckOptions {
-  int order = 2;           ///< 1 or 2
-  std::uint64_t seed = 0;  ///< of the directions
+  int order = 2;           ///< The highest order of derivative to check, which is 1 or 2.
+  std::uint64_t seed = 0;  ///< The seed of the random directions.
 };
 
+/// The result of gradcheck. It converts to true if the check passed.
 struct GradcheckReport {
   explicit operator bool() const { return passed; }
 
   bool passed = false;
-  /// Against finite differences, and of any other check that failed. Infinite after a NaN or error.
+  /// The largest relative error against finite differences, or in any other comparison that failed.
+  /// It is infinite if a derivative gave NaN or raised an error.
   double worst_relative_error = 0;
-  /// After a failure: a table of inputs and modes, and the first op whose rule disagrees.
+  /// The outcome in words. After a failure, it names the first op whose rule is wrong, and has a
+  /// table of the inputs and modes that failed.
   std::string message;
-  /// Entries of the derivative that f's rounding hides, so that they are only known to be small.
-  /// `passed` does not speak for them, and the message names the largest.
+  /// The number of entries of the derivative that could not be checked, because f's rounding errors
+  /// hide them. They are only known to be small. `passed` says nothing about them, and the message
+  /// names the largest.
   std::int64_t unchecked_entries = 0;
 };
+/// Prints the report's message.
 std::ostream& operator<<(std::ostream& out, const GradcheckReport& report);
 
 namespace detail {
 GradcheckReport gradcheck_leaves(FlatFunction f, const TensorList& at, GradcheckOptions options);
 }
 
-/// Runs f, from a tree to a tree, in mp and cmp, and holds forward mode, reverse mode and their
-/// four second-order combinations against finite differences. An entry of a derivative fails if it
-/// is off by more than its own estimated error and 1e-15 of its own size. It also holds the first
-/// derivatives in the inputs' own dtype and device against the 50-digit ones. Where f passes
-/// through lower precision, it widens its steps and tolerance and says so. Bool and integer leaves
-/// reach f unchanged.
+/// Checks the derivatives of f at the point `at`. f may take and return any trees, and tensors of
+/// booleans or integers reach it unchanged.
+///
+///     const auto f = [](const Tensor& a) { return linalg::expm(a); };
+///     const GradcheckReport report = gradcheck(f, tensor({{1, 2}, {3, 4}}));
+///     if (!report) std::cerr << report << '\n';
+///
+/// It runs f in the 50-digit dtypes. It compares forward mode, reverse mode and their four
+/// second-order combinations with finite differences. An entry of a derivative fails if it is off
+/// by more than its estimated error plus 1e-15 of its size. The first derivatives are also computed
+/// in the inputs' own dtype and on their device, and compared with the 50-digit ones. If f passes
+/// through a lower precision, the steps and the tolerance are widened, and the message says so.
+///
+/// A wrong derivative raises no error, but fails the report. An error that f itself raises at the
+/// point reaches the caller. Raises DTypeError if no input or no result is floating point, and
+/// NumericError unless `order` is 1 or 2.
 template <class F, detail::TreeOrNumber X = Tensors>
 [[nodiscard]] GradcheckReport gradcheck(const F& f, const X& at, GradcheckOptions options = {}) {
   const detail::AsTree<X>& tree = at;

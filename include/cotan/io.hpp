@@ -1,4 +1,8 @@
-// Files in NumPy's formats: one tensor as .npy, and any tree as .npz.
+// Saving and loading tensors in NumPy's formats: one tensor as a .npy file, and any tree as a .npz
+// archive. docs/files.md describes the formats.
+//
+// Saving replaces the file in one step, so neither a reader nor a crash ever finds half a file.
+// Every function raises FileError if the file cannot be read or written, or is damaged.
 #pragma once
 
 #include <filesystem>
@@ -12,25 +16,32 @@
 
 namespace cotan {
 
-/// Reads versions 1 to 3, in either order of axes and of bytes. Narrower and unsigned integers
-/// widen to i32 or i64, and f16 to f32. FileError if the file is missing or damaged, or holds
-/// something other than numbers.
+/// Reads a tensor from a .npy file, of format version 1 to 3, in C or Fortran order and in either
+/// byte order.
+///
+/// Narrower and unsigned integers are widened to i32 or i64, and half precision to f32. Raises
+/// FileError if the file is missing or damaged, or holds anything other than numbers.
 Tensor load_npy(const std::filesystem::path& path);
 
-/// Replaces the file in one step, so that a reader or a crash never meets half of it. The name is
-/// used as given. DTypeError for mp and cmp, which NumPy lacks; save_npz keeps them.
+/// Writes x to a .npy file. The path is used as it is given, and no extension is added. Raises
+/// DTypeError for mp and cmp, which NumPy lacks; save_npz() can store them.
 void save_npy(const std::filesystem::path& path, const Tensor& x);
 
-/// Every array of an archive, compressed or not, as load_npy reads it. The key of an array that
-/// holds no numbers, such as text, gets a Tensor that is not defined().
+/// Reads every array of a .npz archive, compressed or not, and returns them by name. Each is
+/// converted as by load_npy(). An array that does not hold numbers, such as one of text, gives a
+/// Tensor for which `defined()` is false.
 [[nodiscard]] std::map<std::string, Tensor> load_npz(const std::filesystem::path& path);
 
-/// Replaces the file in one step, as save_npy does. Any text is a key, and every dtype comes back
-/// bit for bit.
+/// Writes tensors to a .npz archive under the given names, which may be any text. Every dtype loads
+/// back bit for bit.
 void save_npz(const std::filesystem::path& path, const std::map<std::string, Tensor>& tensors);
 
-/// Any tree, with each leaf under the path of fields, positions and map keys that leads to it:
-/// "layers/0/weight".
+/// Writes any tree to a .npz archive, such as a checkpoint of a training run. Each tensor is named
+/// by the fields, positions and map keys that lead to it, as in "layers/0/weight".
+///
+///     const Tensors state{zeros({3}), random::key(0)};
+///     save_npz("run.npz", state);
+///     const Tensors restored = load_npz("run.npz", state);
 template <Tree T>
 void save_npz(const std::filesystem::path& path, const T& tree) {
   detail::NpzWriter writer;
@@ -38,9 +49,12 @@ void save_npz(const std::filesystem::path& path, const T& tree) {
   writer.save(path);
 }
 
-/// A tree with the structure, shapes, dtypes and devices of `like`. FileError if a key is missing
-/// or an array of numbers is left over; ShapeError or DTypeError if a leaf differs. A leaf of
-/// `like` that holds nothing accepts any tensor.
+/// Reads a tree that save_npz wrote. The result has the structure, shapes, dtypes and devices of
+/// `like`. A default-constructed Tensor in `like` accepts any tensor.
+///
+/// Raises FileError if the archive lacks a tensor of `like`, or holds an array of numbers that
+/// `like` has no place for. Raises ShapeError or DTypeError if a tensor differs from its match in
+/// `like`.
 template <Tree T>
 [[nodiscard]] T load_npz(const std::filesystem::path& path, T like) {
   detail::NpzReader reader(path);
@@ -49,7 +63,8 @@ template <Tree T>
   return like;
 }
 
-/// load_npz<State>(path) takes the lengths, map keys, shapes and dtypes from the file.
+/// Reads a tree of type T, and takes its lengths, map keys, shapes and dtypes from the file. Raises
+/// FileError if the names in the archive do not fit the type.
 template <Tree T>
 [[nodiscard]] T load_npz(const std::filesystem::path& path) {
   detail::NpzReader reader(path);

@@ -1,4 +1,7 @@
-// Whole Jacobians, Hessians and Laplacians.
+// Whole Jacobians and Hessians as dense tensors, Laplacians, and linearisation.
+//
+// As with grad, the functions that are returned differentiate by their first argument, and pass any
+// further ones to f unchanged. For large matrices that are mostly zero, see sparse_derivatives.hpp.
 #pragma once
 
 #include "cotan/creation.hpp"
@@ -8,11 +11,13 @@
 
 namespace cotan {
 
+/// The options of jacfwd, jacrev, hessian and laplacian.
 struct JacobianOptions {
-  /// If positive, at most this many columns (jacfwd) or rows (jacrev) are computed at once.
+  /// If positive, at most this many columns (in forward mode) or rows (in reverse mode) are
+  /// computed at once, which bounds the memory. With 0, all are computed at once.
   std::int64_t chunk = 0;
-  /// From complex to complex, one matrix describes the derivative only if f is holomorphic, and
-  /// you must say so.
+  /// Promises that f is holomorphic. A function from complex to complex numbers needs this promise,
+  /// since one matrix cannot describe the derivative of any other such function.
   bool holomorphic = false;
 };
 
@@ -29,6 +34,7 @@ using Jacobian = std::conditional_t<std::is_same_v<AsTree<X>, Tensor>,
 
 }  // namespace detail
 
+/// The function object that jacfwd and jacrev return.
 template <class F>
 struct JacobianOf {
   template <detail::TreeOrNumber X = Tensors, class... Rest>
@@ -52,17 +58,30 @@ struct JacobianOf {
   decltype(&detail::jacobian_forward) blocks_of;
 };
 
-/// The Jacobian is a tree like x (or like y, if x is one Tensor). Each leaf has the shape of y,
-/// then that of x. jacfwd suits few inputs, and jacrev few outputs.
+/// Returns a function that computes the Jacobian of f in forward mode, which is the faster mode
+/// when f has fewer inputs than outputs.
+///
+/// If x and y = f(x) are tensors, the Jacobian has the axes of y followed by those of x. So for
+/// vectors, entry (i, j) is the derivative of y(i) by x(j). One of x and y may be a larger tree,
+/// and the result is then a tree like that one, with such a block for each of its tensors.
+///
+///     const auto f = [](const Tensor& x) { return stack({x(0) * x(1), x(1)}); };
+///     const Tensor j = jacfwd(f)(tensor({2, 3}));  // [[3 2] [0 1]]
+///
+/// The call raises DTypeError if x is not floating point, or if x and y are both complex and
+/// `holomorphic` is not set.
 template <class F>
 [[nodiscard]] JacobianOf<F> jacfwd(F f, JacobianOptions options = {}) {
   return {std::move(f), options, detail::jacobian_forward};
 }
+/// Returns a function that computes the Jacobian of f in reverse mode, which is the faster mode
+/// when f has fewer outputs than inputs. The result and the errors are those of jacfwd.
 template <class F>
 [[nodiscard]] JacobianOf<F> jacrev(F f, JacobianOptions options = {}) {
   return {std::move(f), options, detail::jacobian_reverse};
 }
 
+/// The function object that hessian returns.
 template <class F>
 struct HessianOf {
   template <detail::TreeOrNumber X = Tensors, class... Rest>
@@ -80,12 +99,20 @@ struct HessianOf {
   JacobianOptions options;
 };
 
-/// The shape of y, then that of x twice. For any other tree than a Tensor, x stands as ravel(x).
+/// Returns a function that computes all the second derivatives of f, which must return one tensor.
+///
+/// The result has the axes of f(x), followed by those of x twice. So a scalar function of n numbers
+/// gives the shape [n, n]. If x is a tree other than a single tensor, it counts as the vector
+/// `ravel(x)`. The errors are those of jacfwd.
+///
+///     const auto f = [](const Tensor& x) { return x(0) * x(0) * x(1); };
+///     const Tensor h = hessian(f)(tensor({1, 3}));  // [[6 2] [2 0]]
 template <class F>
 [[nodiscard]] HessianOf<F> hessian(F f, JacobianOptions options = {}) {
   return {std::move(f), options};
 }
 
+/// The function object that laplacian returns.
 template <class F>
 struct LaplacianOf {
   template <detail::TreeOrNumber X = Tensors, class... Rest>
@@ -100,13 +127,19 @@ struct LaplacianOf {
   JacobianOptions options;
 };
 
-/// The sum of the second derivatives by every real coordinate of x, with the shape of y.
-/// It never builds the Hessian.
+/// Returns a function that computes the Laplacian of f, which is the trace of its Hessian, without
+/// building the Hessian.
+///
+/// f must return one tensor, and the result has its shape. The second derivatives are summed over
+/// every real coordinate of x, so a complex entry counts as two. The call raises DTypeError if x is
+/// not floating point, and ShapeError if x holds no tensor.
 template <class F>
 [[nodiscard]] LaplacianOf<F> laplacian(F f, JacobianOptions options = {}) {
   return {std::move(f), options};
 }
 
+/// The result of linearize: the function's value, and a function that maps a direction to the
+/// derivative in that direction.
 template <class Y, class X>
 struct [[nodiscard]] Linearized {
   Y value;
@@ -117,7 +150,15 @@ namespace detail {
 Linearized<TensorList, TensorList> linearize_leaves(FlatFunction f, const TensorList& x);
 }
 
-/// f(x), and its derivative there as a function of the direction, which does not run f again.
+/// Computes f(x), and returns it with a *pushforward*: a function that gives the derivative of f at
+/// x in any direction v. The pushforward gives the same tangent as jvp, but does not run f again,
+/// so it suits many directions at one point.
+///
+///     const auto f = [](const Tensor& x) { return x * x; };
+///     const auto [y, pushforward] = linearize(f, tensor({1, 2}));
+///     const Tensor dy = pushforward(tensor({0, 1}));  // [0 4]
+///
+/// The pushforward raises ShapeError unless v has the structure and the shapes of x.
 template <class F, detail::TreeOrNumber X = Tensors>
 Linearized<detail::ResultOf<F, detail::AsTree<X>>, detail::AsTree<X>> linearize(const F& f,
                                                                                 const X& x) {

@@ -1,13 +1,16 @@
-// Differentiable communication between the ranks of an MPI job. Link cotan::mpi.
+// Differentiable communication between the processes, or ranks, of an MPI job. Link cotan::mpi.
 //
-// Every rank of the communicator makes the same calls, in the same order and under the same
-// transforms, on trees of the same structure, shapes and dtypes. Where they do not, each raises an
-// error that says what the others were doing.
+// Every rank of a communicator must make the same calls, in the same order and under the same
+// transforms. Their trees must have the same structure, shapes and dtypes. Otherwise each rank
+// raises a CommunicationError that says what the others were doing.
 //
-// A derivative is that of the whole job. Each rank returns its own share of the function that grad
-// differentiates, and gets the derivative by its own argument. A result that all ranks have, such
-// as that of mpi::sum, is no share: its gradient is an UnsupportedError. For a loss that every rank
-// knows, and for parameters that all share, use mpi::value_and_grad or mpi::data_parallel.
+// grad differentiates the job as a whole. Each rank's function returns that rank's share of the
+// loss, and the loss is the sum of the shares. Each rank gets the derivative of the loss by its own
+// argument. A value that is the same on all ranks, such as the result of mpi::sum, is not a share,
+// and asking for its gradient raises UnsupportedError.
+//
+// For the common case, in which all ranks have the same parameters and each has part of the data,
+// use mpi::value_and_grad or mpi::data_parallel. docs/mpi.md has a whole program.
 #pragma once
 
 #include <mpi.h>
@@ -45,51 +48,60 @@ void fail_together(FunctionRef<void()> work, MPI_Comm comm);
 
 namespace mpi {
 
-/// Another rank failed, or the ranks are in different calls, or MPI itself reports an error.
+/// Raised when another rank has failed, when the ranks are in different calls, or when MPI itself
+/// reports an error.
 struct CommunicationError : Error {
   using Error::Error;
 };
 
-/// For main: starts MPI unless that has been done, runs the body, and ends what it started. If an
-/// exception leaves the body on any rank, it prints the message and ends the whole job.
+/// Runs `body` as the main function of an MPI program, and returns its result. It starts MPI unless
+/// that has been done, and shuts down what it started. If an exception leaves the body on any rank,
+/// it prints the message and ends the whole job.
 int run(int& argc, char**& argv, const std::function<int()>& body);
 
+/// Returns the number of this process in the communicator, counted from 0.
 int rank(MPI_Comm comm = MPI_COMM_WORLD);
+/// Returns the number of processes in the communicator.
 int size(MPI_Comm comm = MPI_COMM_WORLD);
 
-/// On every rank, the sum over all ranks.
+/// Adds up the trees of all ranks, element by element, and returns the sum on every rank.
 template <detail::TreeOrNumber X = Tensors>
 [[nodiscard]] detail::AsTree<X> sum(const X& x, MPI_Comm comm = MPI_COMM_WORLD) {
   return detail::communicated<detail::AsTree<X>>(detail::Collective::sum, x, 0, comm);
 }
 
-/// On every rank, the root's tree. Of the others' trees only the shapes and dtypes count.
+/// Returns the root's tree on every rank. The other ranks pass a tree with the same shapes and
+/// dtypes, whose values are ignored. Raises ShapeError if there is no rank `root`.
 template <detail::TreeOrNumber X = Tensors>
 [[nodiscard]] detail::AsTree<X> broadcast(const X& x, detail::Whole<int> root = 0,
                                           MPI_Comm comm = MPI_COMM_WORLD) {
   return detail::communicated<detail::AsTree<X>>(detail::Collective::broadcast, x, root, comm);
 }
 
-/// On the root, each leaf stacked by rank along a new first axis. Elsewhere that axis is empty.
+/// Collects the trees of all ranks on the root. There, each tensor gains a first axis with an entry
+/// for each rank. On the other ranks, that axis has length 0. Raises ShapeError if there is no rank
+/// `root`.
 template <detail::TreeOrNumber X = Tensors>
 [[nodiscard]] detail::AsTree<X> gather(const X& x, detail::Whole<int> root = 0,
                                        MPI_Comm comm = MPI_COMM_WORLD) {
   return detail::communicated<detail::AsTree<X>>(detail::Collective::gather, x, root, comm);
 }
 
-/// On every rank, what gather gives the root.
+/// Collects the trees of all ranks as gather does, but returns the result on every rank.
 template <detail::TreeOrNumber X = Tensors>
 [[nodiscard]] detail::AsTree<X> all_gather(const X& x, MPI_Comm comm = MPI_COMM_WORLD) {
   return detail::communicated<detail::AsTree<X>>(detail::Collective::all_gather, x, 0, comm);
 }
 
-/// The inverse of gather: rank r gets entry r of the first axis of each of the root's leaves. On
-/// the other ranks that axis may have any extent, and the values do not count.
+/// Undoes gather: rank r gets entry r along the first axis of each of the root's tensors. On the
+/// other ranks, that axis may have any length, and the values are ignored. Raises ShapeError unless
+/// the root's tensors have an entry for each rank.
 template <Tree X = Tensors>
 [[nodiscard]] X scatter(const X& x, detail::Whole<int> root = 0, MPI_Comm comm = MPI_COMM_WORLD) {
   return detail::communicated(detail::Collective::scatter, x, root, comm);
 }
 
+/// The function object that mpi::value_and_grad returns.
 template <class F>
 struct ValueAndGradOf {
   template <detail::TreeOrNumber X = Tensors, class... Rest>
@@ -102,14 +114,18 @@ struct ValueAndGradOf {
   MPI_Comm comm;
 };
 
-/// Data parallelism. Every rank passes the same parameters and its own share of the data, and gets
-/// the sum over the ranks of f and of its gradient. If f throws on one rank, the call throws on
-/// all: a NumericError if that is what f threw, and otherwise a CommunicationError.
+/// Returns a function that computes a loss and its gradient from data that are spread over the
+/// ranks. Every rank calls it with the same parameters, followed by its own part of the data. Every
+/// rank gets the sum of f over all ranks, and the gradient of that sum.
+///
+/// If f throws on one rank, the call throws on all. The other ranks get a NumericError if that is
+/// what f threw, and a CommunicationError otherwise.
 template <class F>
 [[nodiscard]] ValueAndGradOf<F> value_and_grad(F f, MPI_Comm comm = MPI_COMM_WORLD) {
   return {{std::move(f)}, comm};
 }
 
+/// The function object that data_parallel returns.
 template <class F>
 struct DataParallelOf {
   template <detail::TreeOrNumber X = Tensors, class... Rest>
@@ -124,8 +140,11 @@ struct DataParallelOf {
   MPI_Comm comm;
 };
 
-/// The sum of f over the ranks, as a function of parameters that are the same on all. Each rank
-/// gets its whole value and derivatives, so each can hand it to optim::minimize or hvp.
+/// Returns a function that computes the sum of f over all ranks. Every rank calls it with the same
+/// parameters, followed by its own part of the data.
+///
+/// Every rank gets the whole value, and the whole of any derivative by the parameters. So each rank
+/// can pass the function to optim::minimize or hvp as if it were an ordinary one.
 template <class F>
 [[nodiscard]] DataParallelOf<F> data_parallel(F f, MPI_Comm comm = MPI_COMM_WORLD) {
   return {std::move(f), comm};

@@ -1,5 +1,9 @@
-// Minimising a function of any tree, real or complex: to convergence (minimize, least_squares), or
-// with another library's solver (raw_objective). optim_steps.hpp has Adam and SGD.
+// Optimisers that run until they converge: minimize for any smooth function, and least_squares for
+// a sum of squared residuals. raw_objective adapts a function for another library's optimiser.
+//
+// The unknowns may be any tree of real or complex tensors (see tree.hpp), and cotan computes the
+// derivatives. Adam and SGD are in optim_steps.hpp, and general constraints are in constrained.hpp.
+// docs/optimisation.md explains the methods and their tests for convergence.
 #pragma once
 
 #include <cstdint>
@@ -26,35 +30,52 @@ Tensor covariance_of(const Uncertainty* uncertainty, FlatFunction part, const Te
 
 namespace cotan::optim {
 
+/// The algorithms that minimize can use.
 enum class Method : std::uint8_t {
-  lbfgs,         ///< with a strong Wolfe line search
-  trust_newton,  ///< conjugate gradients on Hessian-vector products, in a trust region
+  /// L-BFGS with a strong Wolfe line search. It needs only gradients, and takes bounds.
+  lbfgs,
+  /// Newton's method in a trust region. It finds each step by conjugate gradients on Hessian-vector
+  /// products, so it never builds the Hessian. It takes no bounds.
+  trust_newton,
 };
 
-/// Why a search ended. The first three and small_step count as converged.
+/// Why a search ended.
 enum class Status : std::uint8_t {
+  /// Converged: the gradient is within its tolerance, and a Newton step would be small.
   small_gradient,
+  /// Converged: the value has stopped falling, as `value_tolerance` asks.
   small_decrease,
-  rounding_limit,  ///< what is left to gain is below f's rounding error
+  /// Converged: what is left to gain is smaller than the rounding error of f.
+  rounding_limit,
+  /// The search used up its iterations.
   max_iterations,
-  stopped,      ///< by the callback
-  no_progress,  ///< no step lowers f, although its gradient says that one should
+  /// The callback asked to stop.
+  stopped,
+  /// No step lowers f, although its gradient says that one should. The cause may be noise, a kink,
+  /// the edge of f's domain, or a wrong derivative.
+  no_progress,
+  /// f kept falling, however long the step.
   unbounded,
-  not_finite,  ///< f or its gradient, at the start
+  /// f or its gradient is NaN or infinite at the start.
+  not_finite,
+  /// Converged: a Newton step would hardly move the point.
   small_step,
-  flat,        ///< a plateau, or a tail that never turns upward: f does not say where some unknown
-               ///< belongs
-  infeasible,  ///< no point nearby meets minimize_subject_to's constraints
+  /// f does not determine some unknown, because the search is on a plateau or on a tail that never
+  /// turns upward, such as that of exp(-x).
+  flat,
+  /// No point nearby meets the constraints of minimize_subject_to.
+  infeasible,
 };
 
-/// The state after an iteration.
+/// The state of a search after one iteration, which the callback receives.
 struct Progress {
   int iteration = 0, evaluations = 0;
   double value = 0;
-  double gradient_norm = 0;  ///< the largest modulus of an entry
-  Tensors leaves;            ///< of the current point
+  double gradient_norm = 0;  ///< The largest modulus of an entry of the gradient.
+  Tensors leaves;            ///< The tensors of the current point.
 
-  /// The current point, given any tree of its structure, such as the start.
+  /// Returns the current point as a tree. `like` is any tree of the same structure, such as the
+  /// start. Raises ShapeError if it has another number of tensors.
   template <Tree X>
   X x(const X& like) const {
     if (detail::flatten(like).size() != leaves.size()) detail::throw_different_trees("Progress::x");
@@ -62,17 +83,24 @@ struct Progress {
   }
 };
 
+/// What a callback returns: whether the search should go on or stop.
 enum class Action : std::uint8_t { proceed, stop };
 
-/// One line of a search's history. Line 0 is the start.
+/// One entry of a search's history. The first entry describes the start.
 struct Iteration {
   int evaluations = 0;
   double value = 0, gradient_norm = 0;
 };
 
-/// A tree like the start, whose leaves broadcast to the start's; or one number or Tensor for every
-/// leaf. The parts of a complex leaf are bounded apart, both by the same bound if that is real.
-/// A leaf that holds nothing, such as a field left out of the braces, bounds nothing.
+/// A lower or an upper bound on the unknowns. It converts from either of two forms:
+///
+/// - One number or Tensor, which applies to every tensor of the start.
+/// - A tree like the start, with a bound for each of its tensors. A default-constructed Tensor,
+///   such as a field that is left out of the braces, means no bound.
+///
+/// A bound must broadcast to the shape of the tensor that it bounds. The real and imaginary parts
+/// of a complex unknown are bounded separately: by the parts of a complex bound, or both by a real
+/// one.
 struct Bound {
   Bound() = default;
   template <detail::TreeOrNumber X>
@@ -81,101 +109,131 @@ struct Bound {
       detail::describe(tree, structure.emplace());
   }
   Tensors leaves;
-  std::optional<detail::Structure> structure;  ///< none for one bound on every leaf
+  std::optional<detail::Structure> structure;  ///< It is empty if one bound applies to all.
 };
 
+/// The options of minimize.
 struct MinimizeOptions {
   Method method = Method::lbfgs;
   int max_iterations = 1000;
-  /// Converged once no entry of the gradient is larger, and a Newton step would move no unknown by
-  /// more than this number to the power 3/4, times the unknown's own scale. At 0, the search goes
-  /// on until rounding ends it.
+  /// The search has converged once no entry of the gradient is larger than this, and a Newton step
+  /// would be small too. That step must change each unknown by less than this number to the power
+  /// 3/4, relative to the unknown's size. With 0, the search goes on until rounding ends it.
   double gradient_tolerance = 1e-8;
-  /// Converged once three iterations in a row each lower f by no more than this fraction of |f|,
-  /// and a Newton step would gain no more.
+  /// The search has also converged once three iterations in a row each lower f by no more than this
+  /// fraction of |f|, and a Newton step would gain no more than that either.
   double value_tolerance = 0;
-  int memory = 20;  ///< the number of past steps that L-BFGS learns from
-  /// Runs f and its gradient through compile(), so f is traced, not called at every point.
+  /// The number of past steps from which L-BFGS estimates the curvature.
+  int memory = 20;
+  /// Runs f and its derivatives through compile(). f is then traced instead of being called at
+  /// every point, so it cannot read its tensors with item().
   bool compile = false;
+  /// If set, this is called after every iteration, and can stop the search.
   std::function<Action(const Progress&)> callback = {};
-  std::ostream* progress = nullptr;  ///< gets a line about twice a second, and one at the end
-  std::vector<Iteration>* history = nullptr;  ///< is appended to
-  /// For L-BFGS. f is never evaluated outside them; ±INFINITY leaves an entry free.
+  /// If set, this stream gets a line about twice a second, and one at the end.
+  std::ostream* progress = nullptr;
+  /// If set, this vector gains an entry for the start and for each iteration.
+  std::vector<Iteration>* history = nullptr;
+  /// Bounds on the unknowns, for L-BFGS only. f is never evaluated outside them, and a start
+  /// outside them is moved to the nearest point within. A bound of ±INFINITY leaves an entry free.
   Bound lower = {}, upper = {};
 };
 
-/// What each real residual r adds to a fit's cost: r² / 2 while it is well within `scale`, and for
-/// the robust kinds less beyond that. A complex residual counts as its two parts.
+/// The cost that least_squares gives to each real residual r. By default it is r² / 2.
+///
+/// The robust losses agree with that for small residuals, but grow more slowly once |r| passes
+/// their scale s, so that outliers count for less. A complex residual counts as its two parts.
 struct Loss {
   enum class Kind : std::uint8_t { squares, huber, soft_l1, cauchy };
-  /// With s the scale: r² / 2 up to s, and then s |r| − s² / 2.
+  /// Returns Huber's loss, which is r² / 2 up to |r| = s, and s |r| − s² / 2 beyond.
   static Loss huber(double scale) { return {Kind::huber, scale}; }
-  /// s² (√(1 + r² / s²) − 1).
+  /// Returns the loss s² (√(1 + r² / s²) − 1), a smooth form of Huber's.
   static Loss soft_l1(double scale) { return {Kind::soft_l1, scale}; }
-  /// s² log(1 + r² / s²) / 2.
+  /// Returns the loss s² log(1 + r² / s²) / 2, under which far outliers have almost no pull.
   static Loss cauchy(double scale) { return {Kind::cauchy, scale}; }
 
-  /// The cost of each real residual. It can be differentiated.
+  /// Returns the cost of each real residual. It can be differentiated.
   Tensor operator()(const Tensor& residuals) const;
 
   Kind kind = Kind::squares;
   double scale = 1;
 };
 
+/// The options of least_squares. Those without a comment have the same meaning as in
+/// MinimizeOptions.
 struct LeastSquaresOptions {
   int max_iterations = 1000;
-  /// Converged once a Gauss-Newton step would change no entry by more than this fraction of it.
+  /// The fit has converged once a Gauss-Newton step would change no unknown by more than this
+  /// fraction of its value.
   double step_tolerance = 1e-12;
-  double gradient_tolerance = 0, value_tolerance = 0;  ///< as for minimize
-  /// Says that each residual is already divided by its standard deviation. Otherwise the covariance
-  /// takes the residuals' variance from their scatter.
+  double gradient_tolerance = 0, value_tolerance = 0;
+  /// Says that each residual has already been divided by its standard deviation. Otherwise the
+  /// covariance is scaled by a variance that is estimated from the residuals themselves.
   bool unit_variance = false;
   bool compile = false;
   std::function<Action(const Progress&)> callback = {};
   std::ostream* progress = nullptr;
   std::vector<Iteration>* history = nullptr;
-  Bound lower = {}, upper = {};  ///< as for minimize
+  Bound lower = {}, upper = {};
+  /// The cost of each residual. Choose a robust loss if the data have outliers.
   Loss loss = {};
-  /// Whether the Jacobian is kept as a sparse matrix. Unless this is set, its pattern decides.
+  /// Whether to store the Jacobian as a sparse matrix. By default, a large fit does so if most of
+  /// its Jacobian is zero.
   std::optional<bool> sparse = {};
 };
 
-/// `x` and `minimum` have derivatives by what the function captures, and by the bounds. Under vmap
-/// they are each example's own, and the rest tells of all: `converged` holds if every search did.
+/// The result of minimize. Check `converged` before you use it.
+///
+/// `x` and `minimum` can be differentiated by whatever the function captures, and by the bounds.
+/// Under vmap, those two belong to each example, and the other members sum up the batch:
+/// `converged` is true only if every search converged.
 template <class X>
 struct Result {
-  X x;               ///< the last point accepted
-  double value = 0;  ///< NaN where it would cut a derivative or a batch: use `minimum` there
+  X x;  ///< The last point that the search accepted.
+  /// The function's value at x. Inside grad, jvp or vmap it is NaN, since a double can carry
+  /// neither a derivative nor a batch: use `minimum` there.
+  double value = 0;
   int iterations = 0, evaluations = 0;
   bool converged = false;
-  std::string message;  ///< the status in words
+  std::string message;  ///< The status, in words.
   Status status = Status::max_iterations;
-  double gradient_norm = 0;
-  Tensor minimum = {};  ///< the value, as a tensor
+  double gradient_norm = 0;  ///< The largest modulus of an entry of the gradient at x.
+  Tensor minimum = {};       ///< The function's value at x, as a tensor.
 };
 
-/// Its value is the cost: half the sum of the squared residuals, or the sum of their losses.
+/// The result of least_squares. Its `value` is half the sum of the squared residuals, or with a
+/// robust loss the sum of their losses.
+///
+/// The covariances are over *real coordinates*. Those are the elements of a tree's floating-point
+/// tensors, in the order of ravel(), with a complex element counted as its two parts.
 template <class X>
 struct LeastSquaresResult : Result<X> {
-  /// The covariance of the real coordinates of part(x), which is a block of the unknowns or any
-  /// other function of them. It is computed on request, at any size of the fit.
+  /// Returns the covariance of `part(x)`, as a square matrix over its real coordinates. `part`
+  /// picks some of the unknowns, or is any other differentiable function of them. It works at any
+  /// size of the fit. Raises Error if the fit was differentiated or batched.
   template <class F>
   Tensor covariance_of(const F& part) const {
     return detail::covariance_of(uncertainty.get(), detail::Flattened(part, this->x),
                                  detail::flatten(this->x));
   }
 
-  /// Of the real coordinates: the floating-point leaves in order, row-major, a complex entry as its
-  /// two parts. Infinite for a coordinate that the residuals do not determine. After a sparse fit
-  /// of more than 1,000 coordinates it holds nothing: ask covariance_of for a block.
+  /// The covariance of the unknowns, in the shape [n, n] for n real coordinates. A coordinate that
+  /// the residuals do not determine has an infinite row and column. After a sparse fit of more than
+  /// 1,000 coordinates, this handle holds no tensor: ask covariance_of() for the part that you
+  /// need.
   Tensor covariance;
-  X standard_errors;    ///< the roots of that diagonal; its leaves hold nothing if that does
-  bool sparse = false;  ///< whether the Jacobian was kept as a sparse matrix
-  std::shared_ptr<const detail::Uncertainty> uncertainty = {};  ///< what covariance_of reads
+  /// The square roots of the covariance's diagonal, as a tree like x. Its handles hold no tensors
+  /// if `covariance` holds none.
+  X standard_errors;
+  /// Whether the Jacobian was stored as a sparse matrix.
+  bool sparse = false;
+  /// The data from which covariance_of computes. It is not for direct use.
+  std::shared_ptr<const detail::Uncertainty> uncertainty = {};
 };
 
+/// The options of raw_objective.
 struct RawOptions {
-  bool compile = false;  ///< as for minimize
+  bool compile = false;  ///< Runs f and its derivatives through compile().
 };
 
 }  // namespace cotan::optim
@@ -230,10 +288,27 @@ class RawFunction {
 
 namespace cotan::optim {
 
-/// A local minimum of f, which returns a real scalar. The unknowns and f may have any units.
-/// Bool and integer tensors stay fixed; a C++ number, whole or not, is a real unknown.
-/// It can be differentiated and batched, and f is then traced. Inside compile it is a TraceError.
-/// A NaN, an infinity or a NumericError in a trial step shortens the step; it does not end the fit.
+/// Searches for a local minimum of f, beginning at `start`.
+///
+/// f takes a tree like `start`, and returns a real scalar. The unknowns and f may be in any units.
+/// Tensors of booleans or integers in `start` stay fixed, but a C++ number is a real unknown even
+/// if it is whole.
+///
+///     const auto f = [](const Tensor& x) { return sum(square(x - tensor({1, 2}))); };
+///     const auto fit = optim::minimize(f, zeros({2}));
+///     if (!fit.converged) std::cerr << fit.message << '\n';
+///     const Tensor best = fit.x;  // [1 2]
+///
+/// A search that does not converge raises no error: it says so in the result. If f gives NaN or an
+/// infinity or raises NumericError at a trial point, the step is shortened and the search goes on.
+/// Any other exception from f, and any exception at the start, reaches the caller.
+///
+/// Raises ShapeError if f's result is not a scalar or a bound does not fit `start`, and DTypeError
+/// if `start` has nothing to vary. Raises NumericError for an option out of range or a lower bound
+/// above an upper one, and UnsupportedError for bounds with Method::trust_newton.
+///
+/// minimize works inside grad, jvp and vmap, and f is then traced. Inside compile, a search that
+/// depends on a traced tensor raises TraceError: set the option `compile` instead.
 template <class F, detail::TreeOrNumber X = Tensors>
 [[nodiscard]] Result<detail::AsTree<X>> minimize(const F& f, const X& start,
                                                  const MinimizeOptions& options = {}) {
@@ -250,8 +325,20 @@ template <class F, detail::TreeOrNumber X = Tensors>
       tree, detail::minimize_anywhere(of_leaves, detail::flatten(tree), structure, options));
 }
 
-/// A local minimum of the sum of |residuals(x)|², by Levenberg and Marquardt's method. The
-/// residuals are any tree. Fixed leaves and failing trial steps are treated as by minimize.
+/// Searches for the unknowns that minimise the sum of the squared residuals, by the
+/// Levenberg-Marquardt method. It also estimates their covariance and standard errors.
+///
+/// `residuals` takes a tree like `start`, and returns any tree of real or complex tensors. Return
+/// the residuals themselves, and do not square or sum them.
+///
+///     const Tensor t = tensor({0, 1, 2}), y = tensor({4, 2, 1});
+///     const auto residuals = [&](const Tensor& p) { return p(0) * pow(p(1), t) - y; };
+///     const auto fit = optim::least_squares(residuals, tensor({1, 1}));
+///     const Tensor best = fit.x;  // [4 0.5]
+///
+/// Fixed tensors, failed trial steps, bounds, transforms and errors are treated as by minimize().
+/// It also raises ShapeError if the number of residuals changes during the fit, and NumericError
+/// unless the scale of the loss is positive and finite.
 template <class F, detail::TreeOrNumber X = Tensors>
 [[nodiscard]] LeastSquaresResult<detail::AsTree<X>> least_squares(
     const F& residuals, const X& start, const LeastSquaresOptions& options = {}) {
@@ -264,13 +351,18 @@ template <class F, detail::TreeOrNumber X = Tensors>
           detail::unflatten(tree, found.standard_errors), found.sparse, found.uncertainty};
 }
 
-/// A real scalar function of a tree, as a function of size() doubles: the floating-point leaves in
-/// order, row-major, a complex entry as its two parts. A whole C++ number counts as such a leaf.
-/// It owns a copy of the function.
+/// A real scalar function of a tree, presented as a function of a flat array of doubles, which is
+/// what most optimisation libraries expect. raw_objective() makes one. It owns a copy of the
+/// function.
+///
+/// The array holds the elements of the tree's floating-point tensors, in the order of ravel(), with
+/// a complex element as its two parts. A C++ number in the tree counts as such a tensor, even if it
+/// is whole. An array whose length is not size() raises ShapeError.
 template <Tree X>
 class RawObjective {
  public:
-  /// `like` gives the structure, shapes, dtypes and device, and the bool and integer leaves.
+  /// Wraps f. `like` gives the structure, shapes, dtypes and device of f's argument, and the values
+  /// of its boolean and integer tensors, which stay fixed.
   template <class F>
   RawObjective(F f, const X& like, RawOptions options = {})
       : like_(like),
@@ -278,17 +370,22 @@ class RawObjective {
                  const detail::TensorList& x) -> Tensor { return f(detail::unflatten(like, x)); },
              detail::flatten(like), options) {}
 
+  /// Returns the number of doubles in the array.
   std::size_t size() const { return raw_.size(); }
+  /// Returns the array that stands for a tree.
   std::vector<double> pack(const X& tree) const {
     detail::require_same_structure("raw_objective", like_, tree);
     return raw_.pack(detail::flatten(tree));
   }
+  /// Returns the tree that an array stands for.
   X unpack(std::span<const double> x) const { return detail::unflatten(like_, raw_.unpack(x)); }
 
-  /// The value; it also fills `gradient`, unless that is empty.
+  /// Returns the function's value at x. It also writes the gradient into `gradient`, unless that is
+  /// empty.
   double operator()(std::span<const double> x, std::span<double> gradient = {}) const {
     return raw_.evaluate(x, gradient);
   }
+  /// Writes the product of the Hessian at x with v into `product`.
   void hessian_times(std::span<const double> x, std::span<const double> v,
                      std::span<double> product) const {
     raw_.hessian_times(x, v, product);
@@ -299,6 +396,14 @@ class RawObjective {
   detail::RawFunction raw_;
 };
 
+/// Returns f as a function of a flat array of doubles, for another library's optimiser. `like` is
+/// any tree with the structure, shapes and dtypes of f's argument.
+///
+///     const auto f = optim::raw_objective([](const Tensor& x) { return sum(x * x); }, zeros({2}));
+///     std::vector<double> x{1, 2}, gradient(2);
+///     const double value = f(x, gradient);  // 5, and gradient now holds 2 and 4
+///
+/// Exceptions from f pass through, so catch them before they reach C or Fortran code.
 template <class F, detail::TreeOrNumber X = Tensors>
 [[nodiscard]] RawObjective<detail::AsTree<X>> raw_objective(F f, const X& like,
                                                             RawOptions options = {}) {

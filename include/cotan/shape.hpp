@@ -1,4 +1,4 @@
-// Shapes, axes and slices.
+// The small types that describe shapes, lists of axes, and slices.
 #pragma once
 
 #include <cstdint>
@@ -27,10 +27,12 @@ struct AnyInteger {
 };
 }  // namespace detail
 
-/// A list of extents, used like a std::vector<std::int64_t>.
+/// The length, or extent, of each axis of a tensor. Write one in braces, as in `zeros({2, 3})`. It
+/// is used like a std::vector of std::int64_t, and converts to and from one.
 class Shape : public detail::SmallVector<std::int64_t, 6> {
  public:
   Shape() noexcept {}  // NOLINT(modernize-use-equals-default): {} would zero the storage
+  /// Makes a shape from a list of lengths, which may be of mixed integer types.
   Shape(std::initializer_list<detail::AnyInteger> extents) {
     for (const auto extent : extents) push_back(extent.value);
   }
@@ -41,7 +43,7 @@ class Shape : public detail::SmallVector<std::int64_t, 6> {
   template <detail::Integer T>
   Shape(const std::vector<T>& extents) : SmallVector(extents.begin(), extents.end()) {}
 
-  /// That many equal extents.
+  /// Returns a shape of `count` axes that all have the length `extent`.
   static Shape filled(detail::Whole<std::size_t> count, detail::Whole<std::int64_t> extent) {
     Shape shape;
     shape.resize(count, extent);
@@ -54,10 +56,13 @@ class Shape : public detail::SmallVector<std::int64_t, 6> {
   }
 };
 
+/// Returns the shape as text, such as "[2, 3]".
 std::string to_string(const Shape& shape);
+/// Prints the text that to_string gives.
 std::ostream& operator<<(std::ostream& out, const Shape& shape);
 
-/// One axis or several. A negative axis counts from the end; an empty list reduces nothing.
+/// An argument that names one axis or several, as in `sum(x, 0)` and `sum(x, {0, 2})`. A negative
+/// axis counts from the end. A reduction over an empty list of axes reduces nothing.
 class Axes {
  public:
   template <detail::Integer T>
@@ -79,9 +84,17 @@ class Axes {
   Shape axes_;
 };
 
-/// Python's start:stop:step. Slice(1) is 1: and Slice({}, {}, -1) is ::-1.
+/// A range of positions along one axis, like Python's `start:stop:step`. It includes `start` and
+/// excludes `stop`. A negative bound counts from the end, and `{}` leaves a bound out.
+///
+///     const Tensor x = arange(5);
+///     const Tensor tail = x(Slice(2));               // [2 3 4]
+///     const Tensor head = x(Slice(0, 2));            // [0 1]
+///     const Tensor reversed = x(Slice({}, {}, -1));  // [4 3 2 1 0]
+///
+/// Indexing with a step of 0 raises ShapeError.
 struct Slice {
-  /// An integer, or nothing for the end of the axis.
+  /// One end of a slice: an integer, or nothing to go as far as the axis does.
   struct Bound {
     Bound() = default;
     Bound(std::nullopt_t) {}
@@ -92,6 +105,7 @@ struct Slice {
     std::optional<std::int64_t> at;
   };
   Slice() = default;
+  /// Makes the slice `from:to:stride`. The default constructor gives the whole axis.
   Slice(Bound from, Bound to = {}, detail::Whole<std::int64_t> stride = 1)
       : start(from.at), stop(to.at), step(stride) {}
 
@@ -99,8 +113,11 @@ struct Slice {
   std::int64_t step = 1;
 };
 
+/// As an index, `newaxis` inserts an axis of length 1, like Python's `None`.
 inline constexpr struct NewAxis {
 } newaxis;
+/// As an index, `ellipsis` stands for all the axes that the other indices leave, like Python's
+/// `...`.
 inline constexpr struct Ellipsis {
 } ellipsis;
 

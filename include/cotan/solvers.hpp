@@ -1,11 +1,19 @@
-// Iterative solvers that can be differentiated, in both modes and to any order, batched and
-// compiled. Parameters are whatever the functions capture.
+// Iterative solvers for fixed points, roots, linear systems and eigenvectors. They can be
+// differentiated in both modes and to any order, batched with vmap, and compiled.
 //
-// Where x solves F(x, p) = 0, its derivative solves (∂F/∂x) dx = -(∂F/∂p) dp. So no iteration is
-// recorded, and memory does not grow with their number. Each function is traced once, and may not
-// read its tensors.
+// A solver takes a function of the unknown x, which may be any tree of floating-point tensors. The
+// problem's parameters p are whatever that function captures. If x solves F(x, p) = 0, its
+// derivative solves the linear system (∂F/∂x) dx = -(∂F/∂p) dp. cotan solves that system instead of
+// differentiating the iterations, so its memory does not grow with their number.
 //
-// Each unknown and each equation is judged by its own scale, so their units do not matter.
+// The function is traced, not called at every iteration. So it cannot read its tensors with item(),
+// or branch on them with a C++ `if`: use where or cond. Each unknown and each equation is judged by
+// its own size, so they may be in any units.
+//
+// Every solver raises NumericError if it does not converge, unless `on_failure` says otherwise, and
+// for an option out of range. It raises DTypeError if the unknown holds a tensor of integers, and
+// ShapeError if the unknown is empty or the function's result does not fit it. A tolerance that is
+// left unset is the dtype's epsilon to the power 2/3, which is 4e-11 in f64.
 #pragma once
 
 #include <cstdint>
@@ -19,7 +27,8 @@
 
 namespace cotan::solvers {
 
-/// A tree. The vector has norm 1, and its largest entry is real and positive.
+/// The result of dominant_eigenpair. The vector has norm 1, and its largest entry is real and
+/// positive. The last three members are as in Solution, and the whole is a tree.
 template <class X>
 struct Eigenpair {
   Tensor value;
@@ -37,57 +46,73 @@ const char* cotan_tree_names(const Eigenpair<X>& /*found*/) {
   return "value, vector, converged, iterations, error";
 }
 
-// A tolerance that is left out is epsilon^(2/3) of the dtype: 4e-11 in f64.
-
+/// The options of fixed_point, for an unknown of type X.
 template <class X = Tensor>
 struct FixedPointOptions {
-  /// For the distance left to the fixed point, and for the derivatives' linear systems.
+  /// The limit for the estimated distance that is left to the fixed point, which the result gives
+  /// as `error`. It also applies to the linear systems of the derivatives.
   std::optional<double> tolerance = {};
   int max_iterations = 10000;
-  /// A real scalar. By default, the largest of the entries' relative differences.
+  /// Measures how far apart two iterates are, as a real scalar. By default it is the largest
+  /// relative difference of any element. With a distance of your own, `error` is that between the
+  /// last two iterates.
   std::function<Tensor(const X& before, const X& after)> distance = {};
-  int restart = 40;  ///< of GMRES, which finds the derivatives
-  OnFailure on_failure = OnFailure::raise;
-};
-
-template <class X>
-struct RootOptionsFor {
-  std::optional<double> tolerance = {};  ///< for each unknown's Newton step over its size
-  double residual_tolerance = 0;         ///< also converged once the norm of f(x) is no larger
-  int max_iterations = 300;
-  /// Up to this many real unknowns the Jacobian is a dense matrix. Beyond, it is a sparse one if
-  /// its pattern suits that, and else GMRES applies it.
-  std::int64_t dense_limit = 200;
+  /// The number of vectors that GMRES keeps when it solves for the derivatives.
   int restart = 40;
   OnFailure on_failure = OnFailure::raise;
-  /// A linear map near the inverse of the Jacobian, which takes the equations in the shapes of x.
-  /// Beyond `dense_limit` it chooses GMRES.
+};
+
+/// The options of root, for an unknown of type X.
+template <class X>
+struct RootOptionsFor {
+  /// The limit for each unknown's Newton step, relative to that unknown's size. The result gives
+  /// the largest such ratio as `error`.
+  std::optional<double> tolerance = {};
+  /// The solver has also converged once the norm of f(x) is no larger than this.
+  double residual_tolerance = 0;
+  int max_iterations = 300;
+  /// Up to this many real unknowns, the Jacobian is a dense matrix. With more, it is a sparse
+  /// matrix if few enough of its entries are nonzero. Otherwise no matrix is built, and GMRES finds
+  /// each step.
+  std::int64_t dense_limit = 200;
+  int restart = 40;  ///< The number of vectors that GMRES keeps.
+  OnFailure on_failure = OnFailure::raise;
+  /// A linear function that approximates the inverse of the Jacobian. It receives the values of the
+  /// equations in the shapes of x. Beyond `dense_limit`, setting it selects GMRES.
   std::function<X(const X&)> preconditioner = {};
-  /// Whether the Jacobian is a sparse matrix. Unless this is set, its pattern decides.
+  /// Forces a sparse Jacobian if true, and forbids one if false. By default, the solver chooses.
   std::optional<bool> sparse = {};
 };
-/// They serve a tree of any type, unless they hold a preconditioner.
+/// The usual options of root. They serve an unknown of any type, unless they hold a preconditioner.
 using RootOptions = RootOptionsFor<Tensor>;
 
+/// The options of cg and gmres, for an unknown of type X.
 template <class X = Tensor>
 struct LinearOptions {
-  /// For ‖b - a(x)‖ / ‖b‖, and for each equation's residual over the size of its terms.
+  /// The limit for ‖b - a(x)‖ / ‖b‖, which the result gives as `error`. Each equation's residual
+  /// must also be this small relative to the terms in that equation.
   std::optional<double> tolerance = {};
   int max_iterations = 10000;
-  std::optional<X> start = {};
-  /// A linear map near the inverse of a; Hermitian and definite for cg.
+  std::optional<X> start = {};  ///< A first guess at x. By default it is zero.
+  /// A linear function that approximates the inverse of a. For cg, it must be Hermitian and
+  /// definite.
   std::function<X(const X&)> preconditioner = {};
-  int restart = 40;  ///< the number of vectors that gmres keeps
+  int restart = 40;  ///< The number of vectors that gmres keeps.
   OnFailure on_failure = OnFailure::raise;
 };
 
+/// Which eigenvalue dominant_eigenpair finds: the one of largest absolute value, the highest or the
+/// lowest.
 enum class Extreme : std::uint8_t { largest_modulus, highest, lowest };
 
+/// The options of dominant_eigenpair.
 struct EigenpairOptions {
   Extreme which = Extreme::largest_modulus;
-  std::optional<double> tolerance = {};  ///< for ‖a(v) - λ v‖ over the size of its terms
+  /// The limit for ‖a(v) - λ v‖, relative to the size of its terms. The result gives that ratio as
+  /// `error`.
+  std::optional<double> tolerance = {};
   int max_iterations = 10000;
-  int restart = 24;  ///< the number of vectors kept
+  int restart = 24;  ///< The number of Lanczos vectors that are kept.
   OnFailure on_failure = OnFailure::raise;
 };
 
@@ -126,7 +151,14 @@ solvers::Solution<X> linear_solve_tree(LinearMethod method, const F& a, const X&
 
 namespace cotan::solvers {
 
-/// x = f(x), by applying f until it moves x no more.
+/// Solves x = f(x), by applying f again and again from `start` until x stops changing. f must
+/// return a tree with the structure and the shapes of its argument.
+///
+///     const auto f = [](const Tensor& x) { return cos(x); };
+///     const Tensor x = solvers::fixed_point(f, 1.0).x;  // 0.739085
+///
+/// Raises NumericError if the iteration does not converge. If f does not draw points together, use
+/// root().
 template <class F, detail::TreeOrNumber X = Tensors>
 [[nodiscard]] Solution<detail::AsTree<X>> fixed_point(
     const F& f, const X& start, const FixedPointOptions<detail::AsTree<X>>& options = {}) {
@@ -143,8 +175,16 @@ template <class F, detail::TreeOrNumber X = Tensors>
                                        detail::flatten(like), flat));
 }
 
-/// f(x) = 0, by Newton's method with a line search. f gives any tree with as many real numbers as
-/// x.
+/// Solves f(x) = 0 by Newton's method with a line search, beginning at `start`. f may return any
+/// tree that holds as many real numbers as x does.
+///
+///     const auto square_root = [](const Tensor& a) {
+///       return solvers::root([&](const Tensor& x) { return x * x - a; }, 1.0).x;
+///     };
+///     const auto [value, slope] = value_and_grad(square_root)(4.0);  // 2 and 0.25
+///
+/// Raises NumericError if it finds no root. Raises ShapeError if the numbers of equations and
+/// unknowns differ; optim::least_squares takes such problems.
 template <class F, detail::TreeOrNumber X = Tensors, class Y = detail::AsTree<X>>
 [[nodiscard]] Solution<detail::AsTree<X>> root(const F& f, const X& start,
                                                const RootOptionsFor<Y>& options = {}) {
@@ -168,21 +208,40 @@ template <class F, detail::TreeOrNumber X = Tensors, class Y = detail::AsTree<X>
       like, detail::root_leaves(detail::Flattened(f, like), detail::flatten(like), flat));
 }
 
-/// a(x) = b by conjugate gradients, for a linear function a that is Hermitian and definite.
+/// Solves the linear system a(x) = b by conjugate gradients, without building a matrix.
+///
+/// `a` is a linear function that takes and returns trees like b. It must be Hermitian (if real,
+/// symmetric) and definite. x has the structure and the shapes of b.
+///
+///     const Tensor m = tensor({{2, 1}, {1, 3}});
+///     const auto a = [&](const Tensor& x) { return matmul(m, x); };
+///     const Tensor x = solvers::cg(a, tensor({4, 7})).x;  // [1 2]
+///
+/// The answer is checked by applying `a` to it. Raises NumericError if no x meets the tolerance.
 template <class F, Tree X = Tensors>
 [[nodiscard]] Solution<X> cg(const F& a, const X& b,
                              const LinearOptions<std::type_identity_t<X>>& options = {}) {
   return detail::linear_solve_tree(detail::LinearMethod::cg, a, b, options);
 }
 
-/// a(x) = b by restarted GMRES, for any linear function a.
+/// Solves the linear system a(x) = b by restarted GMRES, without building a large matrix. It is
+/// called as cg() is, but `a` may be any linear function.
 template <class F, Tree X = Tensors>
 [[nodiscard]] Solution<X> gmres(const F& a, const X& b,
                                 const LinearOptions<std::type_identity_t<X>>& options = {}) {
   return detail::linear_solve_tree(detail::LinearMethod::gmres, a, b, options);
 }
 
-/// An eigenpair from one end of the spectrum of a Hermitian linear function, by Lanczos's method.
+/// Finds one extreme eigenvalue of a Hermitian linear function, and its eigenvector, by Lanczos's
+/// method. By default that is the eigenvalue of largest absolute value.
+///
+/// `start` is a first guess at the vector, and `a` takes and returns trees like it.
+///
+///     const Tensor m = tensor({{2, 1}, {1, 2}});
+///     const auto a = [&](const Tensor& v) { return matmul(m, v); };
+///     const Tensor largest = solvers::dominant_eigenpair(a, tensor({1, 0})).value;  // 3
+///
+/// Raises NumericError if the iteration does not converge.
 template <class F, Tree X = Tensors>
 [[nodiscard]] Eigenpair<X> dominant_eigenpair(const F& a, const X& start,
                                               const EigenpairOptions& options = {}) {

@@ -1,5 +1,8 @@
-// Jacobians and Hessians as sparse matrices, with patterns that are found from the function itself
-// (docs/sparse-derivatives.md).
+// Jacobians and Hessians as sparse matrices.
+//
+// cotan finds which entries can be nonzero by tracing the function, so you give no pattern. Columns
+// that share no row can be computed together, by one derivative in one direction. Grouping the
+// columns in that way is called colouring. docs/sparse-derivatives.md has the details.
 #pragma once
 
 #include "cotan/compile.hpp"
@@ -32,8 +35,8 @@ concept Compilable =
 
 namespace sparse {
 
-/// Is called as F is, and differentiates by the first argument. Copies share f, its patterns and
-/// its programs, and any number of threads may call them.
+/// The function object that sparse::jacobian and sparse::hessian return. Its copies share f, the
+/// patterns and the compiled programs, and any number of threads may call them at once.
 template <class F>
 class DerivativeOf {
  public:
@@ -41,12 +44,15 @@ class DerivativeOf {
       : f_(std::make_shared<const F>(std::move(f))),
         cache_(detail::make_derivative_cache(kind, options)) {}
 
+  /// Returns the derivative of f by its first argument, at x. Any further arguments are passed to
+  /// f.
   template <detail::TreeOrNumber X = Tensors, class... Rest>
   Matrix operator()(const X& x, const Rest&... rest) const {
     return call<detail::AsTree<X>>(detail::sparse_derivative, x, rest...);
   }
 
-  /// How many forward and reverse directions such a call takes. It searches for the pattern anew.
+  /// Returns how many forward and reverse directions such a call takes, which is a measure of its
+  /// cost. It searches for the pattern again each time.
   template <detail::TreeOrNumber X = Tensors, class... Rest>
   [[nodiscard]] std::int64_t colours(const X& x, const Rest&... rest) const {
     return call<detail::AsTree<X>>(detail::sparse_colours, x, rest...);
@@ -70,22 +76,30 @@ class DerivativeOf {
   std::shared_ptr<detail::DerivativeCache> cache_;
 };
 
-/// The Jacobian of a function from a tree of real tensors to another. It has a row for each entry
-/// of ravel(f(x)), and a column for each entry of ravel(x).
+/// Returns a function that computes the Jacobian of f as a sparse matrix.
 ///
-/// The first call traces f, finds the entries that can be other than zero at any x, and compiles a
-/// program that gives them in a few directions. Later calls only run that program. Captures,
-/// C++ branches and further arguments are followed as compile follows them.
+/// f may take and return any trees of real tensors. The matrix has a row for each element of
+/// `ravel(f(x))`, and a column for each element of `ravel(x)`.
 ///
-/// A pattern that is too dense for memory is a MemoryError, and a complex argument or result is a
-/// DTypeError.
+///     const auto slopes = sparse::jacobian([](const Tensor& x) { return diff(x * x); });
+///     const Tensor j = slopes(tensor({1, 2, 3})).to_dense();  // [[-2 4 0] [0 -4 6]]
+///
+/// The first call traces f, finds the entries that can be nonzero at any x, and compiles a program
+/// for them. Later calls only run that program, so keep the returned object. Captures, C++ branches
+/// and further arguments are treated as compile() treats them.
+///
+/// The call raises DTypeError if the argument or the result is complex, and MemoryError if the
+/// pattern is too dense to fit in memory.
 template <class F>
 [[nodiscard]] DerivativeOf<F> jacobian(F f, CompileOptions options = {}) {
   return {detail::Derivative::jacobian, std::move(f), options};
 }
 
-/// The same for the Hessian of a real scalar function. It stores both triangles, which are equal to
-/// the last bit.
+/// Returns a function that computes the Hessian of f as a sparse matrix, with a row and a column
+/// for each element of `ravel(x)`. Both triangles are stored, and they are exactly equal.
+///
+/// The call raises ShapeError unless f returns one number. Everything else is as for
+/// sparse::jacobian.
 template <class F>
 [[nodiscard]] DerivativeOf<F> hessian(F f, CompileOptions options = {}) {
   return {detail::Derivative::hessian, std::move(f), options};

@@ -1,18 +1,19 @@
-// Probability distributions (docs/statistics.md). Each is a tree of its parameters, so transforms
-// see through it, and has these members:
+// Probability distributions, with their densities, tails and random draws.
 //
-//   log_density(x)       the logarithm of the density, or for counts of the probability. It is -inf
-//                        outside the support, where its derivatives are 0.
-//   log_cdf(x)           log P(X <= x), in one dimension.
-//   log_survival(x)      log P(X > x), in one dimension. Both stay accurate far in the tails.
-//   sample(key, shape)   independent draws, as a pure function of a key from random.hpp. `shape`
-//                        broadcasts with the parameters, so {} gives one draw for each. A draw that
-//                        is a vector or a matrix adds its own axes. Continuous draws are
-//                        differentiable by the parameters, and counts are i64.
+// A distribution is a struct of its parameters. It is also a tree, so it can be an argument of any
+// transform. All have the member functions that are described under Normal, except that the
+// distributions of vectors and matrices have no log_cdf or log_survival.
 //
-// Parameters and x broadcast, and nothing is summed. They may be f32, f64 or mp, and integers take
-// the precision of the rest. A parameter outside its range, or NaN, is a NumericError that names
-// it, in compiled code too. Parameters must be finite unless a comment says otherwise.
+//   const stats::Normal noise{.mean = 1.0, .scale = 2.0};
+//   const Tensor log_p = noise.log_density(tensor({1, 3}));  // [-1.61 -2.11]
+//   const Tensor draws = noise.sample(random::key(0), {100});
+//
+// Parameters are tensors, so one struct can hold many distributions. They broadcast with each other
+// and with x, or raise ShapeError. They may be f32, f64 or mp, and integers take the precision of
+// the other operands. A parameter must be finite unless its comment says otherwise. One that is NaN
+// or outside its range raises a NumericError that names it, in compiled code too.
+//
+// docs/statistics.md covers accuracy and the edges of each distribution.
 #pragma once
 
 #include "cotan/stats_maps.hpp"
@@ -24,19 +25,32 @@ namespace cotan::stats {
 
 // ---- On the real line
 
-/// The normal distribution.
+/// The normal distribution. The comments on its functions apply to every distribution.
 struct Normal {
   Tensor mean;
   Tensor scale;  ///< the standard deviation; positive
 
+  /// Returns the logarithm of the density at x, or for a discrete distribution that of the
+  /// probability. There is one result for each number, vector or matrix in x, and nothing is
+  /// summed. Where the distribution has no mass, the result is -inf and its derivatives are 0.
   Tensor log_density(const Tensor& x) const;
+  /// Returns the logarithm of the probability that a draw is at most x. It stays accurate far out
+  /// in both tails.
   Tensor log_cdf(const Tensor& x) const;
+  /// Returns the logarithm of the probability that a draw is above x. It stays accurate far out in
+  /// both tails.
   Tensor log_survival(const Tensor& x) const;
+
+  /// Returns independent random draws, which depend only on the key (see random.hpp).
+  ///
+  /// The result has `shape` broadcast with the shapes of the parameters, so the default gives one
+  /// draw for each set of parameters. A draw that is a vector or a matrix adds its own axes after
+  /// those. Continuous draws can be differentiated by the parameters. Discrete draws are i64.
   Tensor sample(const Tensor& key, const Shape& shape = {}) const;
 };
 COTAN_TREE(Normal, mean, scale)
 
-/// Student's t distribution, moved and stretched.
+/// Student's t distribution, stretched by `scale` and moved to `location`.
 struct StudentT {
   Tensor degrees_of_freedom;  ///< positive
   Tensor location;
@@ -49,7 +63,8 @@ struct StudentT {
 };
 COTAN_TREE(StudentT, degrees_of_freedom, location, scale)
 
-/// The density is proportional to 1 / (1 + z²), for z = (x - location) / scale.
+/// The Cauchy distribution. Its density is proportional to 1 / (1 + z²), where
+/// z = (x - location) / scale.
 struct Cauchy {
   Tensor location;
   Tensor scale;  ///< positive
@@ -61,7 +76,7 @@ struct Cauchy {
 };
 COTAN_TREE(Cauchy, location, scale)
 
-/// The density is proportional to exp(-|x - location| / scale).
+/// The Laplace distribution. Its density is proportional to exp(-|x - location| / scale).
 struct Laplace {
   Tensor location;
   Tensor scale;  ///< positive
@@ -73,7 +88,8 @@ struct Laplace {
 };
 COTAN_TREE(Laplace, location, scale)
 
-/// The cdf is sigmoid((x - location) / scale).
+/// The logistic distribution. Its cumulative distribution function is
+/// sigmoid((x - location) / scale).
 struct Logistic {
   Tensor location;
   Tensor scale;  ///< positive
@@ -87,7 +103,7 @@ COTAN_TREE(Logistic, location, scale)
 
 // ---- On the positive numbers
 
-/// log x is normal.
+/// The log-normal distribution, of a positive x whose logarithm is normal.
 struct LogNormal {
   Tensor location;  ///< the mean of log x
   Tensor scale;     ///< the standard deviation of log x; positive
@@ -99,7 +115,7 @@ struct LogNormal {
 };
 COTAN_TREE(LogNormal, location, scale)
 
-/// The density is rate exp(-rate x), for x >= 0.
+/// The exponential distribution. Its density is rate exp(-rate x), for x >= 0.
 struct Exponential {
   Tensor rate;  ///< positive
 
@@ -110,7 +126,8 @@ struct Exponential {
 };
 COTAN_TREE(Exponential, rate)
 
-/// The density is proportional to x^(concentration - 1) exp(-rate x), for x >= 0.
+/// The gamma distribution. Its density is proportional to x^(concentration - 1) exp(-rate x), for
+/// x >= 0.
 struct Gamma {
   Tensor concentration;  ///< also called the shape; positive
   Tensor rate;           ///< positive
@@ -122,7 +139,8 @@ struct Gamma {
 };
 COTAN_TREE(Gamma, concentration, rate)
 
-/// 1 / x follows Gamma{concentration, scale}.
+/// The inverse gamma distribution, of a positive x for which 1 / x follows
+/// `Gamma{concentration, scale}`.
 struct InverseGamma {
   Tensor concentration;  ///< positive
   Tensor scale;          ///< positive
@@ -134,7 +152,8 @@ struct InverseGamma {
 };
 COTAN_TREE(InverseGamma, concentration, scale)
 
-/// The survival function is exp(-(x / scale)^concentration), for x >= 0.
+/// The Weibull distribution. The probability of exceeding x is exp(-(x / scale)^concentration), for
+/// x >= 0.
 struct Weibull {
   Tensor concentration;  ///< also called the shape; positive
   Tensor scale;          ///< positive
@@ -148,7 +167,8 @@ COTAN_TREE(Weibull, concentration, scale)
 
 // ---- On an interval, with its ends
 
-/// The density is proportional to x^(alpha - 1) (1 - x)^(beta - 1), for x from 0 to 1.
+/// The beta distribution. Its density is proportional to x^(alpha - 1) (1 - x)^(beta - 1), for x
+/// from 0 to 1.
 struct Beta {
   Tensor alpha;  ///< positive
   Tensor beta;   ///< positive
@@ -160,7 +180,7 @@ struct Beta {
 };
 COTAN_TREE(Beta, alpha, beta)
 
-/// The density is constant from low to high.
+/// The uniform distribution from `low` to `high`, including both ends.
 struct Uniform {
   Tensor low;
   Tensor high;  ///< above low
@@ -172,9 +192,9 @@ struct Uniform {
 };
 COTAN_TREE(Uniform, low, high)
 
-// ---- Counts. x may have any real dtype, and a fraction is outside the support.
+// ---- Counts. x may have any real dtype, and an x that is not whole has probability 0.
 
-/// 1 with that probability, and otherwise 0.
+/// The Bernoulli distribution, which gives 1 with the given probability, and 0 otherwise.
 struct Bernoulli {
   Tensor probability;  ///< from 0 to 1
 
@@ -185,7 +205,8 @@ struct Bernoulli {
 };
 COTAN_TREE(Bernoulli, probability)
 
-/// Bernoulli{sigmoid(logit)}, without its rounding to 0 or 1: for logistic regression.
+/// The Bernoulli distribution with the probability sigmoid(logit). Use it for logistic regression,
+/// since it stays accurate where that probability would round to 0 or 1.
 struct BernoulliLogit {
   Tensor logit;  ///< log(p / (1 - p)); may be infinite
 
@@ -196,7 +217,7 @@ struct BernoulliLogit {
 };
 COTAN_TREE(BernoulliLogit, logit)
 
-/// The number of successes in independent trials.
+/// The binomial distribution, of the number of successes in independent trials.
 struct Binomial {
   Tensor trials;       ///< whole, and not negative
   Tensor probability;  ///< from 0 to 1
@@ -208,7 +229,8 @@ struct Binomial {
 };
 COTAN_TREE(Binomial, trials, probability)
 
-/// Binomial{trials, sigmoid(logit)}, without its rounding to 0 or 1.
+/// The binomial distribution with the probability sigmoid(logit). It stays accurate where that
+/// probability would round to 0 or 1.
 struct BinomialLogit {
   Tensor trials;  ///< whole, and not negative
   Tensor logit;   ///< log(p / (1 - p)); may be infinite
@@ -220,7 +242,7 @@ struct BinomialLogit {
 };
 COTAN_TREE(BinomialLogit, trials, logit)
 
-/// The number of independent events, of which `rate` are expected.
+/// The Poisson distribution, of a number of independent events whose mean is `rate`.
 struct Poisson {
   Tensor rate;  ///< not negative
 
@@ -231,7 +253,8 @@ struct Poisson {
 };
 COTAN_TREE(Poisson, rate)
 
-/// Poisson{exp(log_rate)}, without its underflow: for Poisson regression.
+/// The Poisson distribution with the rate exp(log_rate). Use it for Poisson regression, since it
+/// stays accurate where that rate would underflow.
 struct PoissonLog {
   Tensor log_rate;  ///< may be -inf
 
@@ -242,7 +265,8 @@ struct PoissonLog {
 };
 COTAN_TREE(PoissonLog, log_rate)
 
-/// The number of failures before that many successes.
+/// The negative binomial distribution, of the number of failures that occur before the given number
+/// of successes.
 struct NegativeBinomial {
   Tensor successes;    ///< positive, and need not be whole
   Tensor probability;  ///< of a success; above 0, and at most 1
@@ -254,8 +278,8 @@ struct NegativeBinomial {
 };
 COTAN_TREE(NegativeBinomial, successes, probability)
 
-/// The negative binomial distribution with that mean, and the variance
-/// mean + mean² / concentration: for overdispersed counts.
+/// The negative binomial distribution, given by its mean. Its variance is
+/// mean + mean² / concentration, so it suits counts that scatter more than Poisson counts do.
 struct NegativeBinomialMean {
   Tensor mean;           ///< not negative
   Tensor concentration;  ///< positive
@@ -267,7 +291,7 @@ struct NegativeBinomialMean {
 };
 COTAN_TREE(NegativeBinomialMean, mean, concentration)
 
-/// A class from 0 to k - 1.
+/// The categorical distribution, which picks one of k classes, numbered from 0.
 struct Categorical {
   Tensor probabilities;  ///< [..., k]; not negative, with a sum of 1
 
@@ -278,7 +302,8 @@ struct Categorical {
 };
 COTAN_TREE(Categorical, probabilities)
 
-/// Categorical{softmax(logits, -1)}, without its underflow.
+/// The categorical distribution with the probabilities `softmax(logits, -1)`. It stays accurate
+/// where one of those would underflow.
 struct CategoricalLogit {
   Tensor logits;  ///< [..., k]; some may be -inf, but not all
 
@@ -291,7 +316,8 @@ COTAN_TREE(CategoricalLogit, logits)
 
 // ---- Vectors and matrices, along the last axes
 
-/// On vectors that are not negative and sum to 1. The density is that of all entries but the last.
+/// The Dirichlet distribution, of vectors of shape [..., k] whose entries are not negative and sum
+/// to 1. Its density is taken over the first k - 1 entries, which determine the last.
 struct Dirichlet {
   Tensor concentration;  ///< [..., k]; positive
 
@@ -300,7 +326,7 @@ struct Dirichlet {
 };
 COTAN_TREE(Dirichlet, concentration)
 
-/// The normal distribution of vectors.
+/// The normal distribution of vectors of shape [..., n].
 struct MultivariateNormal {
   Tensor mean;        ///< [..., n], or a scalar for all entries
   Tensor covariance;  ///< [..., n, n]; symmetric and positive definite
@@ -310,7 +336,8 @@ struct MultivariateNormal {
 };
 COTAN_TREE(MultivariateNormal, mean, covariance)
 
-/// The same, with the covariance factor factorᵀ. It needs no factorisation.
+/// The normal distribution of vectors, given by the Cholesky factor of its covariance. The
+/// covariance is `factor` times its transpose. This form needs no factorisation.
 struct MultivariateNormalCholesky {
   Tensor mean;    ///< [..., n], or a scalar for all entries
   Tensor factor;  ///< [..., n, n]; lower triangular, with a positive diagonal
@@ -320,8 +347,9 @@ struct MultivariateNormalCholesky {
 };
 COTAN_TREE(MultivariateNormalCholesky, mean, factor)
 
-/// Lewandowski, Kurowicka and Joe's distribution of correlation matrices. The density, which is
-/// that of the entries below the diagonal, is proportional to det(x)^(concentration - 1).
+/// The distribution of Lewandowski, Kurowicka and Joe, of correlation matrices of shape
+/// [..., dimension, dimension]. Its density is taken over the entries below the diagonal, and is
+/// proportional to det(x)^(concentration - 1).
 struct Lkj {
   std::int64_t dimension = 0;  ///< at least 1; part of the tree's structure
   Tensor concentration;        ///< positive; 1 is uniform, and more favours the identity
@@ -330,8 +358,9 @@ struct Lkj {
   Tensor sample(const Tensor& key, const Shape& shape = {}) const;
 };
 
-/// The distribution of the Cholesky factors of those matrices, as to_correlation_factor gives them.
-/// The density is that of the factor's entries below the diagonal.
+/// The distribution of the Cholesky factor of an Lkj matrix, in the form that
+/// to_correlation_factor() gives. Its density is taken over the factor's entries below the
+/// diagonal.
 struct LkjCholesky {
   std::int64_t dimension = 0;  ///< at least 1; part of the tree's structure
   Tensor concentration;        ///< positive; 1 is uniform, and more favours the identity

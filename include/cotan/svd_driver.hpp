@@ -1,4 +1,4 @@
-// Which of cuSOLVER's algorithms finds singular value decompositions on a CUDA device.
+// The choice among cuSOLVER's algorithms for the singular value decomposition on a CUDA device.
 #pragma once
 
 #include <cstdint>
@@ -7,6 +7,7 @@
 
 namespace cotan::linalg {
 
+/// The algorithms that set_svd_driver chooses among.
 enum class SvdDriver : std::uint8_t {
   automatic,  ///< qr for large matrices, and cotan's own Jacobi kernels for a batch of many
   qr,         ///< gesvd: bidiagonalisation and the QR iteration
@@ -14,10 +15,13 @@ enum class SvdDriver : std::uint8_t {
   polar,      ///< gesvdp, and gesvd for a matrix that gesvdp had to perturb by more than rounding
 };
 
-/// For the whole process, and for every op that needs an SVD, also in a compiled program unless
-/// that replays as a graph already. It changes nothing on other devices, nor for matrices with at
-/// most 64 rows and 64 columns.
+/// Chooses the algorithm for every op that needs an SVD on a CUDA device, for the whole process.
+///
+/// The choice also applies to compiled programs, except those that are already being replayed as a
+/// CUDA graph. It has no effect on other devices, nor on matrices with at most 64 rows and 64
+/// columns.
 void set_svd_driver(SvdDriver driver);
+/// Returns the present choice.
 SvdDriver svd_driver();
 
 }  // namespace cotan::linalg

@@ -1,4 +1,5 @@
-// Reverse mode by hand: track some tensors, compute with them, and ask for gradients.
+// Reverse mode without wrapping the code in a function: track some tensors on a Tape, compute with
+// them, and ask the tape for gradients.
 #pragma once
 
 #include "cotan/tensor.hpp"
@@ -57,20 +58,35 @@ class Recording {
 
 }  // namespace detail
 
-/// Records the ops on its tracked tensors while it lives; after that they are plain values.
-/// Tapes nest: for a second derivative, make the outer tape first and track its tensors again on
-/// the inner one. One thread at a time may record on a tape.
+/// Records the ops on the tensors that it tracks, so that gradients can be computed from them.
+///
+///     Tape tape;
+///     const Tensor x = tape.track(tensor({1, 2}));
+///     const Tensor slope = tape.gradient(sum(x * x), x);  // [2 4]
+///
+/// Unlike the tensors inside grad, a tape's tensors can be read with item(). Once the tape is
+/// destroyed, they are ordinary values. Only one thread at a time may record on a tape.
+///
+/// A tape cannot differentiate its own gradients. For a second derivative, make an outer tape
+/// first, and then track its tensors again on an inner one.
 class Tape {
  public:
   Tape() : recording_("Tape", true) {}
 
+  /// Returns a tree with the values of x, whose uses this tape records. Compute with the returned
+  /// tree, not with x. Raises DTypeError if x holds integers or booleans.
   template <detail::TreeOrNumber X = Tensors>
   [[nodiscard]] detail::AsTree<X> track(const X& x) {
     return recording_.track<detail::AsTree<X>>(x);
   }
 
-  /// The gradient by tensors of this tape, inputs or intermediate results. Repeatable.
-  /// TraceError if the scalar comes from another tape, or depends on a gradient from this one.
+  /// Returns the gradient of `real_scalar` by `tracked`, as a tree with the same structure and
+  /// shapes. `tracked` may hold results of track(), or tensors that were computed from them. It can
+  /// be called many times.
+  ///
+  /// Raises ShapeError or DTypeError unless the first argument is a real floating-point scalar.
+  /// Raises TraceError if that was computed on another tape or depends on a gradient from this one,
+  /// or if this tape does not track `tracked`.
   template <Tree X = Tensors>
   [[nodiscard]] X gradient(const Tensor& real_scalar, const X& tracked) const {
     return detail::unflatten(tracked, recording_.gradient(real_scalar, detail::flatten(tracked),
@@ -81,7 +97,11 @@ class Tape {
   detail::Recording recording_;
 };
 
-/// The same value, with derivative zero at every level.
+/// Returns the value of x as a constant. No derivative passes through it, for any enclosing
+/// transform or tape.
+///
+///     const auto f = [](const Tensor& x) { return x * stop_gradient(x); };
+///     const Tensor slope = grad(f)(3.0);  // 3, not 6
 Tensor stop_gradient(const Tensor& x);
 
 }  // namespace cotan

@@ -1,4 +1,13 @@
-// Tensors: immutable values with shared storage. A copy is a handle, and threads may share them.
+// The Tensor class, which is cotan's array of any number of axes.
+//
+// A tensor's values never change. An operation, or "op", returns a new tensor and leaves its
+// operands as they were. So copies can share their memory: copying a Tensor is cheap, and several
+// threads may read the same one.
+//
+// A *transform*, such as grad, vmap or compile, takes a function of tensors and runs it in another
+// way. The comments in these headers write a shape as [2, 3]. A scalar is a tensor with no axes,
+// and a mask is a tensor of booleans. An axis may be negative, and then counts from the end; an
+// axis that the tensor lacks is a ShapeError. The examples assume `using namespace cotan`.
 #pragma once
 
 #include <complex>
@@ -38,12 +47,20 @@ concept Index = std::is_constructible_v<IndexItem, const T&>;
 extern int watching_threads;
 }  // namespace detail
 
-/// No op changes its operands, so a result that is dropped is a slip, and compilers warn of it.
+/// An immutable array, whose shape, element type (dtype) and device are known at run time.
+///
+///     const Tensor a = tensor({{1, 2, 3}, {4, 5, 6}});  // f64, of shape [2, 3]
+///     const Tensor b = 2 * a(0) + 1;                    // [3 5 7]
+///     const double total = sum(a).item();               // 21
+///
+/// No op changes its operands, so dropping a result is always a mistake, and compilers warn of it.
 class [[nodiscard]] Tensor {
  public:
-  /// Holds nothing yet; any use but assignment is an Error.
+  /// Makes a handle that holds no tensor yet. Assign to it before use: an op on it raises an Error.
   Tensor() = default;
-  /// A C++ number is a weak scalar: it takes the precision and device of the tensor it meets.
+  /// Converts a C++ number to a scalar, so that a number can be passed wherever a Tensor is
+  /// expected. The scalar is *weak*: it takes the precision and the device of the tensor that it is
+  /// combined with. An f32 tensor times 0.1 therefore stays f32.
   template <detail::Number T>
   Tensor(T value) {
     using Wide =
@@ -55,6 +72,7 @@ class [[nodiscard]] Tensor {
     node_ = weak_scalar(&wide, dtype_of<Wide>);
   }
 
+  /// Makes another handle to the same values. No element is copied.
   Tensor(const Tensor& other) noexcept : node_(other.node_) {
     other.note_read();
     if (node_ != nullptr) __atomic_fetch_add(&node_->references, 1, __ATOMIC_RELAXED);
@@ -72,7 +90,8 @@ class [[nodiscard]] Tensor {
     }
   }
 
-  /// Assignments rebind this handle; no other handle sees a change.
+  /// Makes this handle refer to the other's values. Copies that were made earlier keep the old
+  /// values. The same holds for the compound assignments: `x += y` means `x = x + y`.
   Tensor& operator=(const Tensor& other) & noexcept {
     Tensor copy(other);
     std::swap(node_, copy.node_);
@@ -92,27 +111,45 @@ class [[nodiscard]] Tensor {
   Tensor& operator*=(const Tensor& other) & { return *this = *this * other; }
   Tensor& operator/=(const Tensor& other) & { return *this = *this / other; }
 
-  /// False for a default-constructed or moved-from handle.
+  /// Returns whether this handle holds a tensor. It does not if it was default-constructed or moved
+  /// from.
   bool defined() const {
     note_read();
     return node_ != nullptr;
   }
+  /// Returns the length of each axis.
   Shape shape() const;
+  /// Returns the length of one axis. Raises ShapeError if there is no such axis.
   std::int64_t shape(detail::Whole<int> axis) const;
+  /// Returns the number of axes, which is 0 for a scalar.
   int ndim() const;
+  /// Returns the number of elements.
   std::int64_t size() const;
+  /// Returns the type of the elements.
   DType dtype() const;
+  /// Returns the device whose memory holds the elements.
   Device device() const;
 
-  /// Complex to real is a DTypeError: take real(x) first. To an integer truncates and saturates,
-  /// and NaN gives 0.
+  /// Returns the values converted to another dtype.
+  ///
+  /// A conversion to an integer drops the fraction, clamps to the integer's range, and turns NaN
+  /// into 0. Converting a complex tensor to a real or integer dtype raises DTypeError: take
+  /// `real(x)` or `abs(x)` first.
   Tensor astype(DType dtype) const;
+  /// Returns the same values on another device. Derivatives pass through the move. Raises
+  /// UnsupportedError if the device is not available or does not support the dtype.
   Tensor to(Device device) const;
 
-  /// Reading converts to T, in row-major order. Inside grad or jvp it would cut the derivative,
-  /// so there it is a TraceError: read stop_gradient(x). A Tape's tensors can be read, a
-  /// comparison's result too, and any tensor can be printed. An integer T drops the fraction,
-  /// and a value that it cannot hold, or NaN, is a NumericError.
+  /// Returns the only element of the tensor as a C++ number of type T.
+  ///
+  /// Raises ShapeError unless the tensor has exactly one element, and DTypeError if it is complex
+  /// and T is not. An integer T drops the fraction, and raises NumericError for NaN or a value that
+  /// it cannot hold.
+  ///
+  /// A C++ number carries no derivative, so reading a tensor that grad or jvp is differentiating
+  /// raises TraceError. Read `stop_gradient(x)` if you want only the value. The result of a
+  /// comparison and the tensors of a Tape can be read as they are. A tensor that vmap batches or
+  /// compile traces has no single value, and also raises TraceError. Any tensor can be printed.
   template <detail::Number T = double>
   T item() const {
     detail::Stored<T> value{};
@@ -120,6 +157,8 @@ class [[nodiscard]] Tensor {
     read(&value, dtype_of<T>, detail::range_of<T>);
     return static_cast<T>(value);
   }
+  /// Returns a copy of all the elements in row-major order, converted to T. The tensor may have any
+  /// shape. The conversions and the other errors are those of item().
   template <detail::Number T = double>
   std::vector<T> to_vector() const {
     // std::vector<bool> is packed, so flags are read as bytes.
@@ -132,7 +171,13 @@ class [[nodiscard]] Tensor {
       return std::vector<T>(values.begin(), values.end());
     }
   }
-  /// The elements with no copy. The tensor must be contiguous, on the CPU, and of T.
+
+  /// Returns a view of the elements in row-major order, without copying them. The view is valid
+  /// while this handle holds the tensor.
+  ///
+  /// Raises DTypeError unless T is exactly the element type, UnsupportedError unless the tensor is
+  /// on the CPU, and ShapeError unless its memory is contiguous. A transpose or a slice may not be
+  /// contiguous: call contiguous() first, or use to_vector().
   template <detail::Number T>
     requires std::same_as<T, detail::Stored<T>>
   std::span<const T> span() const& {
@@ -140,39 +185,66 @@ class [[nodiscard]] Tensor {
   }
   template <class T>
   void span() const&& = delete;  // the span would dangle
-  /// Of one element only.
+  /// Returns whether the only element is not zero, as in `if (x > 0)`. Raises ShapeError unless the
+  /// tensor has exactly one element: reduce it with all() or any() first.
   explicit operator bool() const;
 
-  /// NumPy indexing, by integers, Slice, newaxis, ellipsis, integer tensors and masks.
+  /// Selects elements, as NumPy's `x[...]` does. Each index is an integer, a Slice, `newaxis`,
+  /// `ellipsis`, a tensor of integers or a mask. A negative position counts from the end.
+  ///
+  ///     const Tensor a = tensor({{1, 2, 3}, {4, 5, 6}});
+  ///     const Tensor row = a(-1);             // [4 5 6]
+  ///     const Tensor column = a(Slice(), 1);  // [2 5]
+  ///     const Tensor large = a(a > 2);        // [3 4 5 6]
+  ///
+  /// Raises ShapeError for a position out of range, for too many indices, or for a mask of the
+  /// wrong shape. A floating-point tensor as an index raises DTypeError.
   template <detail::Index... Index>
   Tensor operator()(const Index&... index) const;
   template <class T>
   void operator[](const T&) const = delete;  // write x(i, j)
 
   class Update;
-  /// x.at(i, Slice()).set(v) and .add(v) return the updated tensor.
+
+  /// Selects elements to be updated, with the same indices as the call operator. Call `set` or
+  /// `add` on the result to get the updated tensor. This tensor does not change.
+  ///
+  ///     const Tensor x = zeros({4});
+  ///     const Tensor y = x.at(1).set(5).at(Slice(2)).add(1);  // [0 5 1 1]
   template <detail::Index... Index>
   [[nodiscard]] Update at(const Index&... index) const;
 
-  // Hidden friends, so that 2 * std::complex never turns into a Tensor. / is true division.
+  // The operators are hidden friends, so that 2 * std::complex never turns into a Tensor.
+
+  /// Negates each element.
   friend Tensor operator-(const Tensor& x);
+  /// Adds element by element. Like every operator of two tensors, it broadcasts their shapes and
+  /// promotes their dtypes as NumPy does, and raises ShapeError if the shapes do not broadcast.
   friend Tensor operator+(const Tensor& a, const Tensor& b);
+  /// Subtracts element by element.
   friend Tensor operator-(const Tensor& a, const Tensor& b);
+  /// Multiplies element by element. For the matrix product, use matmul().
   friend Tensor operator*(const Tensor& a, const Tensor& b);
+  /// Divides element by element. Dividing integers gives f64, and keeps the fraction.
   friend Tensor operator/(const Tensor& a, const Tensor& b);
+  /// Compares element by element, and returns a mask, as the other five comparisons do. The four
+  /// that test an order raise DTypeError for complex operands.
   friend Tensor operator==(const Tensor& a, const Tensor& b);
   friend Tensor operator!=(const Tensor& a, const Tensor& b);
   friend Tensor operator<(const Tensor& a, const Tensor& b);
   friend Tensor operator<=(const Tensor& a, const Tensor& b);
   friend Tensor operator>(const Tensor& a, const Tensor& b);
   friend Tensor operator>=(const Tensor& a, const Tensor& b);
-  /// Logical on masks, bitwise on integers.
+  /// Returns the logical "not" of a mask, or the bitwise "not" of integers. The operators for
+  /// "and", "or" and "exclusive or" work likewise. All four raise DTypeError for floating-point
+  /// operands.
   friend Tensor operator~(const Tensor& x);
   friend Tensor operator&(const Tensor& a, const Tensor& b);
   friend Tensor operator|(const Tensor& a, const Tensor& b);
   friend Tensor operator^(const Tensor& a, const Tensor& b);
 
-  /// Prints as NumPy does, with the stream's precision; large tensors are abridged.
+  /// Prints the values as NumPy does, with the stream's precision. Of a tensor with more than 1,000
+  /// elements, it prints only the ends of each axis.
   friend std::ostream& operator<<(std::ostream& out, const Tensor& x);
 
  private:
@@ -207,13 +279,15 @@ class [[nodiscard]] Tensor {
   mutable detail::Watch* watch_ = nullptr;  // stays with this handle, whatever it comes to hold
 };
 
+/// A list of tensors.
 using Tensors = std::vector<Tensor>;
 
 namespace detail {
 std::string exact_text(const Tensor& x);
 }
 
-/// What << prints, with every digit that the dtype holds (50 for mp and cmp).
+/// Returns the tensor as text, laid out as on a stream, but with every digit that the dtype holds
+/// (50 for mp and cmp).
 template <std::same_as<Tensor> T>
 std::string to_string(const T& x) {
   return detail::exact_text(x);
@@ -242,11 +316,15 @@ struct IndexItem {
 
 }  // namespace detail
 
+/// The elements that Tensor::at has selected. Both functions return a new tensor with the shape of
+/// the original. They raise ShapeError unless `values` broadcasts to the shape of the selection.
 class Tensor::Update {
  public:
-  /// Where an index repeats, the last value wins.
+  /// Returns the tensor with the selected elements replaced by `values`. If an element is selected
+  /// more than once, the last value wins.
   Tensor set(const Tensor& values) const;
-  /// Where an index repeats, every value is added.
+  /// Returns the tensor with `values` added to the selected elements. If an element is selected
+  /// more than once, every value is added.
   Tensor add(const Tensor& values) const;
 
  private:

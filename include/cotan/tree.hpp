@@ -1,7 +1,9 @@
-// Trees of tensors, which every transform takes and returns.
+// Trees: collections of tensors, such as a model's parameters, that cotan can treat as one value.
 //
-// A tree is a Tensor; a std::vector, array, pair, tuple or map of trees; or a struct of trees that
-// is declared, in its own namespace, with COTAN_TREE(Type, field, ...).
+// A tree is a Tensor; or a std::vector, array, pair, tuple or map of trees; or a struct of trees
+// that has been declared with COTAN_TREE. The tensors in a tree are its leaves. Its structure is
+// everything else: the lengths of its vectors and the keys of its maps. Every transform takes and
+// returns trees, so the gradient by a struct is another such struct.
 #pragma once
 
 #include <array>
@@ -14,8 +16,15 @@
 
 #include "cotan/tensor.hpp"
 
-/// Lists every field of a struct. A field left out is a compile error. The names become the keys
-/// of a checkpoint.
+/// Declares that a struct is a tree. Write it after the struct, in the same namespace, and list
+/// every field in order. Each field must itself be a tree, and leaving one out is a compile error.
+///
+///     struct Line {
+///       Tensor slope, offset;
+///     };
+///     COTAN_TREE(Line, slope, offset)
+///
+/// save_npz stores the fields under these names.
 #define COTAN_TREE(Type, ...)                                               \
   template <std::same_as<Type> Self>                                        \
   const char* cotan_tree_names(const Self&) {                               \
@@ -76,6 +85,7 @@ struct IsTree<std::tuple<T...>> : std::conjunction<IsTree<T>...> {};
 
 }  // namespace detail
 
+/// Holds if T is a tree.
 template <class T>
 concept Tree = detail::IsTree<T>::value;
 
@@ -175,7 +185,8 @@ TensorList unravel_leaves(const Tensor& flat, const TensorList& like);
 
 }  // namespace detail
 
-/// The tensors of a tree: fields in order, a map's by key.
+/// Returns the tensors of a tree as a list. A struct's come in the order of its fields, and a map's
+/// in the order of its keys.
 template <Tree T>
 [[nodiscard]] Tensors leaves(const T& tree) {
   Tensors list;
@@ -183,7 +194,13 @@ template <Tree T>
   return list;
 }
 
-/// A tree like the first, of f applied to matching leaves.
+/// Applies f to each tensor of a tree, and returns the results as a tree of the same structure.
+/// Given several trees, f takes one tensor from each.
+///
+///     const Tensors x{tensor(1), tensor({2, 3})};
+///     const Tensors y = tree_map([](const Tensor& a, const Tensor& b) { return a + b; }, x, x);
+///
+/// Raises ShapeError if the trees differ in their lengths or keys.
 template <class F, Tree T, std::same_as<T>... Rest>
 [[nodiscard]] T tree_map(const F& f, T first, const Rest&... rest) {
   (detail::require_same_structure("tree_map", first, rest), ...);
@@ -197,15 +214,25 @@ template <class F, Tree T, std::same_as<T>... Rest>
   return first;
 }
 
-/// Every entry of every leaf in one vector, of their common dtype.
+/// Returns all the elements of a tree as one vector. The tensors come in the order of leaves(),
+/// each in row-major order, and are promoted to a common dtype.
+///
+///     const Tensors x{tensor(1), tensor({2, 3})};
+///     const Tensor flat = ravel(x);  // [1 2 3]
+///     const Tensors doubled = unravel(2 * flat, x);
 template <Tree T>
 Tensor ravel(const T& tree) {
   return detail::ravel_leaves(detail::flatten(tree));
 }
 
-/// The inverse of ravel: a tree with the structure, shapes and dtypes of `like`. An entry that its
-/// leaf's dtype cannot hold, such as a fraction for an integer, is a NumericError. An f64 rounds
-/// integers beyond 2^53, such as a random key's: those must be unchanged, and come from `like`.
+/// Undoes ravel: cuts the vector `flat` into a tree with the structure, shapes and dtypes of
+/// `like`.
+///
+/// Raises ShapeError unless `flat` is a vector with as many elements as `like`. Raises NumericError
+/// for an element that its tensor's dtype cannot hold, such as a fraction for an integer.
+///
+/// An f64 vector rounds integers beyond 2^53, such as those in a random key. Such elements must
+/// therefore be left as ravel gave them, and their exact values are taken from `like`.
 template <Tree T>
 [[nodiscard]] T unravel(const Tensor& flat, const T& like) {
   return detail::unflatten(like, detail::unravel_leaves(flat, detail::flatten(like)));

@@ -1,4 +1,4 @@
-// Batching: a function of one example becomes a function of many, with no loop.
+// vmap, which turns a function of one example into a function of a whole batch of examples.
 #pragma once
 
 #include <optional>
@@ -11,12 +11,16 @@
 
 namespace cotan {
 
+/// The options of vmap.
 struct VmapOptions {
-  /// One for each argument; std::nullopt shares the argument among all examples. If empty, axis 0
-  /// of every argument that is a tree.
+  /// For each argument, the axis along which its examples lie, or std::nullopt if all examples
+  /// share the argument. If the list is empty, every argument that is a tree is mapped along axis
+  /// 0, and the other arguments are shared.
   std::vector<std::optional<int>> in_axes = {};
-  /// If positive, at most this many examples run at once, which bounds the memory.
+  /// If positive, at most this many examples run at once, which bounds the memory. With 0, all run
+  /// at once.
   std::int64_t chunk = 0;
+  /// The axis of each result along which the examples lie.
   int out_axis = 0;
 };
 
@@ -73,6 +77,7 @@ class Arguments {
 
 }  // namespace detail
 
+/// The function object that vmap returns.
 template <class F>
 struct VmapOf {
   template <class... Args>
@@ -96,7 +101,20 @@ struct VmapOf {
   VmapOptions options;
 };
 
-/// vmap(f)(xs) is the stack of f(xs(i)).
+/// Returns a function that applies f to each example of a batch, and stacks the results.
+///
+/// `vmap(f)(xs)` equals the stack of `f(xs(i))` over all i, but each op in f runs once, on the
+/// whole batch. f sees its arguments without the mapped axis, and each tensor of its result gains
+/// that axis. f may take and return any trees.
+///
+///     const auto dot = [](const Tensor& a, const Tensor& b) { return sum(a * b); };
+///     const Tensor rows = tensor({{1, 2}, {3, 4}}), w = tensor({1, 0});
+///     const Tensor squares = vmap(dot)(rows, rows);                              // [5 25]
+///     const Tensor firsts = vmap(dot, {.in_axes = {0, std::nullopt}})(rows, w);  // [1 3]
+///
+/// The call raises ShapeError if the mapped axes differ in length, if nothing is mapped, or if
+/// `in_axes` does not have one entry for each argument. Inside f, a mapped tensor has no single
+/// value, so item() or a C++ `if` on it raises TraceError: use where() or cond().
 template <class F>
 [[nodiscard]] VmapOf<F> vmap(F f, VmapOptions options = {}) {
   return {std::move(f), std::move(options)};

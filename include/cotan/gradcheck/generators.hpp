@@ -1,7 +1,9 @@
-// RapidCheck generators of shapes, dtypes, tensors and matrices. Link cotan::gradcheck.
+// RapidCheck generators of random shapes, dtypes, tensors and matrices, for property tests. Link
+// cotan::gradcheck.
 //
-// A failing case shrinks to fewer axes, smaller extents, plainer layouts and f64. Entries stay
-// generic: round ones would land on ties and kinks, where a gradient check fails for a new reason.
+// When a test fails, RapidCheck shrinks the case towards fewer and shorter axes, plainer layouts
+// and f64. The values themselves do not shrink. Round numbers would land on ties and kinks, where a
+// gradient check fails for a different reason.
 #pragma once
 
 #include <rapidcheck.h>
@@ -14,46 +16,58 @@
 
 namespace cotan::generators {
 
-/// Every bound is included.
+/// The ranges for the number of axes (the rank) and the length of each (its extent). Both ends of a
+/// range are included.
 struct ShapeOptions {
   int min_rank = 0, max_rank = 3;
   int min_extent = 0, max_extent = 4;
 };
+/// Generates shapes. Raises ShapeError if a range is empty or negative.
 rc::Gen<Shape> shapes(ShapeOptions options = {});
-/// Two shapes that broadcast: each drops leading axes of a common shape, and turns extents into 1.
+/// Generates two shapes that broadcast together. Each is made from a common shape, by dropping some
+/// leading axes and setting some lengths to 1.
 rc::Gen<std::pair<Shape, Shape>> broadcast_pairs(ShapeOptions options = {});
 
+/// Generates any dtype.
 rc::Gen<DType> dtypes();
-/// The dtypes that have derivatives.
+/// Generates the floating-point dtypes, which are those that have derivatives.
 rc::Gen<DType> inexact_dtypes();
 
-/// Real and imaginary parts are uniform in (-1, 1), and integers in [-9, 9].
+/// Generates tensors of the given shape and dtype. Real and imaginary parts are uniform in (-1, 1),
+/// and integers are from -9 to 9.
 rc::Gen<Tensor> tensors(const Shape& shape, DType dtype = DType::f64);
+/// Does the same, for a shape that is written in braces.
 inline rc::Gen<Tensor> tensors(std::initializer_list<detail::AnyInteger> shape,
                                DType dtype = DType::f64) {
   return tensors(Shape(shape), dtype);
 }
+/// Generates such tensors with shapes and dtypes that come from other generators.
 rc::Gen<Tensor> tensors(rc::Gen<Shape> shape = shapes(),
                         rc::Gen<DType> dtype = rc::gen::just(DType::f64));
-/// The same values as views of other memory: axes in another order, reversed, or with gaps.
+/// Generates the same tensors as `values`, but laid out differently in memory: with their axes in
+/// another order, reversed, or with gaps.
 rc::Gen<Tensor> strided(rc::Gen<Tensor> values);
 
+/// The options of the matrix generators. Each gives the shape [batch..., n, n], where n is from
+/// `min_size` to `max_size`. A dtype that is not floating point raises DTypeError.
 struct MatrixOptions {
   int min_size = 1, max_size = 5;
   DType dtype = DType::f64;
   Shape batch = {};
 };
-/// Orthogonal, for a real dtype.
+/// Generates unitary matrices, which in a real dtype are orthogonal.
 rc::Gen<Tensor> unitary_matrices(const MatrixOptions& options = {});
-/// Hermitian, with eigenvalues that fall geometrically from 1 to 1 / condition.
+/// Generates Hermitian positive definite matrices, whose eigenvalues fall geometrically from 1 to
+/// 1 / `condition`. Raises NumericError unless `condition` is finite and at least 1.
 rc::Gen<Tensor> definite_matrices(double condition = 10, const MatrixOptions& options = {});
-/// Square, with singular values that fall geometrically from 1 to 1 / condition.
+/// Generates square matrices whose singular values fall geometrically from 1 to 1 / `condition`.
+/// Raises NumericError unless `condition` is finite and at least 1.
 rc::Gen<Tensor> conditioned_matrices(double condition, const MatrixOptions& options = {});
 
 }  // namespace cotan::generators
 
 namespace cotan {
-/// RapidCheck would otherwise describe a counterexample without its shape and dtype.
+/// Prints a tensor with its shape and dtype. RapidCheck calls this to describe a counterexample.
 void showValue(const Tensor& x, std::ostream& out);
 }  // namespace cotan
 

@@ -1,4 +1,4 @@
-// gradcheck as a GoogleTest assertion.
+// gradcheck as a GoogleTest assertion. Link cotan::gradcheck and GoogleTest.
 #pragma once
 
 #include <gtest/gtest.h>
@@ -7,7 +7,8 @@
 
 namespace cotan {
 
-/// EXPECT_TRUE(passes_gradcheck(f, x)) prints the whole report when it fails.
+/// Runs gradcheck(), and returns its outcome in GoogleTest's form. If
+/// `EXPECT_TRUE(passes_gradcheck(f, x))` fails, it prints the whole report.
 template <class F, detail::TreeOrNumber X = Tensors>
 ::testing::AssertionResult passes_gradcheck(const F& f, const X& at,
                                             GradcheckOptions options = {}) {

@@ -1,4 +1,4 @@
-// What every solver returns, and what it does when it fails.
+// The result type that the solvers share, and the choice of what they do when they fail.
 #pragma once
 
 #include <cstdint>
@@ -9,19 +9,20 @@
 
 namespace cotan::solvers {
 
-/// What a solver that does not converge does, for its value and for its derivatives.
+/// What a solver does if it fails to converge, either for its value or for a derivative.
 enum class OnFailure : std::uint8_t {
-  raise,   ///< a NumericError
-  report,  ///< `converged` is false, and derivatives are NaN
+  raise,   ///< It raises NumericError.
+  report,  ///< It sets `converged` to false, and its derivatives are NaN.
 };
 
-/// A tree. The last three are scalars, so that they can be batched and traced.
+/// The result of a solver. It is a tree, and its three scalars are tensors, so that it can pass
+/// through vmap and compile.
 template <class X>
 struct Solution {
-  X x;
-  Tensor converged;
-  Tensor iterations;
-  Tensor error;  ///< the solver's last measure of it, which its options describe
+  X x;                ///< The solution.
+  Tensor converged;   ///< Whether the solver met its tolerance, as a boolean scalar.
+  Tensor iterations;  ///< How many iterations or steps it took.
+  Tensor error;       ///< Its last measure of the error. Each solver's options say what that is.
 };
 
 template <class T>
