@@ -20,7 +20,7 @@ struct GradcheckOptions {
 
 /// The result of gradcheck. It converts to true if the check passed.
 struct GradcheckReport {
-  explicit operator bool() const { return passed; }
+  explicit operator bool() const { return passed; }  ///< Returns `passed`.
 
   bool passed = false;
   /// The largest relative error against finite differences, or in any other comparison that failed.

@@ -63,8 +63,8 @@ struct [[nodiscard]] PackedLu {
   /// Both factors, in the shape [..., n, n]: u on and above the diagonal, and l below it. The
   /// diagonal of l is all ones, and is not stored.
   Tensor lu;
-  /// The order of the rows, as i64 of shape [..., n]. Row `rows[i]` of a is row i of the product l
-  /// u.
+  /// The order of the rows, as i64 of shape [..., n]. Row `rows[i]` of a is row i of the product
+  /// of l and u.
   Tensor rows;
 };
 COTAN_TREE(PackedLu, lu, rows)
@@ -169,8 +169,8 @@ Eigensystem eigh(const Tensor& a, SpectralOptions options = {});
 /// Returns only the eigenvalues that eigh gives, in the shape [..., n].
 Tensor eigvalsh(const Tensor& a);
 /// Solves the generalised eigenproblem a v = λ b v for the Hermitian parts of a and b, which have
-/// the shape [..., n, n]. The values are in ascending order, and each vector is scaled so that v^H
-/// b v = 1. Raises NumericError unless b is positive definite.
+/// the shape [..., n, n]. The values are in ascending order, and each vector is scaled so that
+/// v^H b v = 1. Raises NumericError unless b is positive definite.
 Eigensystem eigh(const Tensor& a, const Tensor& b, SpectralOptions options);
 /// Solves the generalised eigenproblem with the default options. It is a template only so that the
 /// braces in `eigh(a, {})` are read as options.

@@ -76,9 +76,9 @@ class Axes {
     requires(!std::is_arithmetic_v<Iterator>)
   Axes(Iterator first, Iterator last) : axes_(first, last) {}
 
-  const std::int64_t* begin() const { return axes_.begin(); }
-  const std::int64_t* end() const { return axes_.end(); }
-  std::size_t size() const { return axes_.size(); }
+  const std::int64_t* begin() const { return axes_.begin(); }  ///< Points at the first axis.
+  const std::int64_t* end() const { return axes_.end(); }      ///< Points past the last axis.
+  std::size_t size() const { return axes_.size(); }            ///< Returns the number of axes.
 
  private:
   Shape axes_;

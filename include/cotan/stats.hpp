@@ -56,10 +56,10 @@ struct StudentT {
   Tensor location;
   Tensor scale;  ///< positive
 
-  Tensor log_density(const Tensor& x) const;
-  Tensor log_cdf(const Tensor& x) const;
-  Tensor log_survival(const Tensor& x) const;
-  Tensor sample(const Tensor& key, const Shape& shape = {}) const;
+  Tensor log_density(const Tensor& x) const;                        ///< See Normal::log_density.
+  Tensor log_cdf(const Tensor& x) const;                            ///< See Normal::log_cdf.
+  Tensor log_survival(const Tensor& x) const;                       ///< See Normal::log_survival.
+  Tensor sample(const Tensor& key, const Shape& shape = {}) const;  ///< See Normal::sample.
 };
 COTAN_TREE(StudentT, degrees_of_freedom, location, scale)
 
@@ -69,10 +69,10 @@ struct Cauchy {
   Tensor location;
   Tensor scale;  ///< positive
 
-  Tensor log_density(const Tensor& x) const;
-  Tensor log_cdf(const Tensor& x) const;
-  Tensor log_survival(const Tensor& x) const;
-  Tensor sample(const Tensor& key, const Shape& shape = {}) const;
+  Tensor log_density(const Tensor& x) const;                        ///< See Normal::log_density.
+  Tensor log_cdf(const Tensor& x) const;                            ///< See Normal::log_cdf.
+  Tensor log_survival(const Tensor& x) const;                       ///< See Normal::log_survival.
+  Tensor sample(const Tensor& key, const Shape& shape = {}) const;  ///< See Normal::sample.
 };
 COTAN_TREE(Cauchy, location, scale)
 
@@ -81,10 +81,10 @@ struct Laplace {
   Tensor location;
   Tensor scale;  ///< positive
 
-  Tensor log_density(const Tensor& x) const;
-  Tensor log_cdf(const Tensor& x) const;
-  Tensor log_survival(const Tensor& x) const;
-  Tensor sample(const Tensor& key, const Shape& shape = {}) const;
+  Tensor log_density(const Tensor& x) const;                        ///< See Normal::log_density.
+  Tensor log_cdf(const Tensor& x) const;                            ///< See Normal::log_cdf.
+  Tensor log_survival(const Tensor& x) const;                       ///< See Normal::log_survival.
+  Tensor sample(const Tensor& key, const Shape& shape = {}) const;  ///< See Normal::sample.
 };
 COTAN_TREE(Laplace, location, scale)
 
@@ -94,10 +94,10 @@ struct Logistic {
   Tensor location;
   Tensor scale;  ///< positive
 
-  Tensor log_density(const Tensor& x) const;
-  Tensor log_cdf(const Tensor& x) const;
-  Tensor log_survival(const Tensor& x) const;
-  Tensor sample(const Tensor& key, const Shape& shape = {}) const;
+  Tensor log_density(const Tensor& x) const;                        ///< See Normal::log_density.
+  Tensor log_cdf(const Tensor& x) const;                            ///< See Normal::log_cdf.
+  Tensor log_survival(const Tensor& x) const;                       ///< See Normal::log_survival.
+  Tensor sample(const Tensor& key, const Shape& shape = {}) const;  ///< See Normal::sample.
 };
 COTAN_TREE(Logistic, location, scale)
 
@@ -108,10 +108,10 @@ struct LogNormal {
   Tensor location;  ///< the mean of log x
   Tensor scale;     ///< the standard deviation of log x; positive
 
-  Tensor log_density(const Tensor& x) const;
-  Tensor log_cdf(const Tensor& x) const;
-  Tensor log_survival(const Tensor& x) const;
-  Tensor sample(const Tensor& key, const Shape& shape = {}) const;
+  Tensor log_density(const Tensor& x) const;                        ///< See Normal::log_density.
+  Tensor log_cdf(const Tensor& x) const;                            ///< See Normal::log_cdf.
+  Tensor log_survival(const Tensor& x) const;                       ///< See Normal::log_survival.
+  Tensor sample(const Tensor& key, const Shape& shape = {}) const;  ///< See Normal::sample.
 };
 COTAN_TREE(LogNormal, location, scale)
 
@@ -119,10 +119,10 @@ COTAN_TREE(LogNormal, location, scale)
 struct Exponential {
   Tensor rate;  ///< positive
 
-  Tensor log_density(const Tensor& x) const;
-  Tensor log_cdf(const Tensor& x) const;
-  Tensor log_survival(const Tensor& x) const;
-  Tensor sample(const Tensor& key, const Shape& shape = {}) const;
+  Tensor log_density(const Tensor& x) const;                        ///< See Normal::log_density.
+  Tensor log_cdf(const Tensor& x) const;                            ///< See Normal::log_cdf.
+  Tensor log_survival(const Tensor& x) const;                       ///< See Normal::log_survival.
+  Tensor sample(const Tensor& key, const Shape& shape = {}) const;  ///< See Normal::sample.
 };
 COTAN_TREE(Exponential, rate)
 
@@ -132,10 +132,10 @@ struct Gamma {
   Tensor concentration;  ///< also called the shape; positive
   Tensor rate;           ///< positive
 
-  Tensor log_density(const Tensor& x) const;
-  Tensor log_cdf(const Tensor& x) const;
-  Tensor log_survival(const Tensor& x) const;
-  Tensor sample(const Tensor& key, const Shape& shape = {}) const;
+  Tensor log_density(const Tensor& x) const;                        ///< See Normal::log_density.
+  Tensor log_cdf(const Tensor& x) const;                            ///< See Normal::log_cdf.
+  Tensor log_survival(const Tensor& x) const;                       ///< See Normal::log_survival.
+  Tensor sample(const Tensor& key, const Shape& shape = {}) const;  ///< See Normal::sample.
 };
 COTAN_TREE(Gamma, concentration, rate)
 
@@ -145,10 +145,10 @@ struct InverseGamma {
   Tensor concentration;  ///< positive
   Tensor scale;          ///< positive
 
-  Tensor log_density(const Tensor& x) const;
-  Tensor log_cdf(const Tensor& x) const;
-  Tensor log_survival(const Tensor& x) const;
-  Tensor sample(const Tensor& key, const Shape& shape = {}) const;
+  Tensor log_density(const Tensor& x) const;                        ///< See Normal::log_density.
+  Tensor log_cdf(const Tensor& x) const;                            ///< See Normal::log_cdf.
+  Tensor log_survival(const Tensor& x) const;                       ///< See Normal::log_survival.
+  Tensor sample(const Tensor& key, const Shape& shape = {}) const;  ///< See Normal::sample.
 };
 COTAN_TREE(InverseGamma, concentration, scale)
 
@@ -158,10 +158,10 @@ struct Weibull {
   Tensor concentration;  ///< also called the shape; positive
   Tensor scale;          ///< positive
 
-  Tensor log_density(const Tensor& x) const;
-  Tensor log_cdf(const Tensor& x) const;
-  Tensor log_survival(const Tensor& x) const;
-  Tensor sample(const Tensor& key, const Shape& shape = {}) const;
+  Tensor log_density(const Tensor& x) const;                        ///< See Normal::log_density.
+  Tensor log_cdf(const Tensor& x) const;                            ///< See Normal::log_cdf.
+  Tensor log_survival(const Tensor& x) const;                       ///< See Normal::log_survival.
+  Tensor sample(const Tensor& key, const Shape& shape = {}) const;  ///< See Normal::sample.
 };
 COTAN_TREE(Weibull, concentration, scale)
 
@@ -173,10 +173,10 @@ struct Beta {
   Tensor alpha;  ///< positive
   Tensor beta;   ///< positive
 
-  Tensor log_density(const Tensor& x) const;
-  Tensor log_cdf(const Tensor& x) const;
-  Tensor log_survival(const Tensor& x) const;
-  Tensor sample(const Tensor& key, const Shape& shape = {}) const;
+  Tensor log_density(const Tensor& x) const;                        ///< See Normal::log_density.
+  Tensor log_cdf(const Tensor& x) const;                            ///< See Normal::log_cdf.
+  Tensor log_survival(const Tensor& x) const;                       ///< See Normal::log_survival.
+  Tensor sample(const Tensor& key, const Shape& shape = {}) const;  ///< See Normal::sample.
 };
 COTAN_TREE(Beta, alpha, beta)
 
@@ -185,10 +185,10 @@ struct Uniform {
   Tensor low;
   Tensor high;  ///< above low
 
-  Tensor log_density(const Tensor& x) const;
-  Tensor log_cdf(const Tensor& x) const;
-  Tensor log_survival(const Tensor& x) const;
-  Tensor sample(const Tensor& key, const Shape& shape = {}) const;
+  Tensor log_density(const Tensor& x) const;                        ///< See Normal::log_density.
+  Tensor log_cdf(const Tensor& x) const;                            ///< See Normal::log_cdf.
+  Tensor log_survival(const Tensor& x) const;                       ///< See Normal::log_survival.
+  Tensor sample(const Tensor& key, const Shape& shape = {}) const;  ///< See Normal::sample.
 };
 COTAN_TREE(Uniform, low, high)
 
@@ -198,10 +198,10 @@ COTAN_TREE(Uniform, low, high)
 struct Bernoulli {
   Tensor probability;  ///< from 0 to 1
 
-  Tensor log_density(const Tensor& x) const;
-  Tensor log_cdf(const Tensor& x) const;
-  Tensor log_survival(const Tensor& x) const;
-  Tensor sample(const Tensor& key, const Shape& shape = {}) const;
+  Tensor log_density(const Tensor& x) const;                        ///< See Normal::log_density.
+  Tensor log_cdf(const Tensor& x) const;                            ///< See Normal::log_cdf.
+  Tensor log_survival(const Tensor& x) const;                       ///< See Normal::log_survival.
+  Tensor sample(const Tensor& key, const Shape& shape = {}) const;  ///< See Normal::sample.
 };
 COTAN_TREE(Bernoulli, probability)
 
@@ -210,10 +210,10 @@ COTAN_TREE(Bernoulli, probability)
 struct BernoulliLogit {
   Tensor logit;  ///< log(p / (1 - p)); may be infinite
 
-  Tensor log_density(const Tensor& x) const;
-  Tensor log_cdf(const Tensor& x) const;
-  Tensor log_survival(const Tensor& x) const;
-  Tensor sample(const Tensor& key, const Shape& shape = {}) const;
+  Tensor log_density(const Tensor& x) const;                        ///< See Normal::log_density.
+  Tensor log_cdf(const Tensor& x) const;                            ///< See Normal::log_cdf.
+  Tensor log_survival(const Tensor& x) const;                       ///< See Normal::log_survival.
+  Tensor sample(const Tensor& key, const Shape& shape = {}) const;  ///< See Normal::sample.
 };
 COTAN_TREE(BernoulliLogit, logit)
 
@@ -222,10 +222,10 @@ struct Binomial {
   Tensor trials;       ///< whole, and not negative
   Tensor probability;  ///< from 0 to 1
 
-  Tensor log_density(const Tensor& x) const;
-  Tensor log_cdf(const Tensor& x) const;
-  Tensor log_survival(const Tensor& x) const;
-  Tensor sample(const Tensor& key, const Shape& shape = {}) const;
+  Tensor log_density(const Tensor& x) const;                        ///< See Normal::log_density.
+  Tensor log_cdf(const Tensor& x) const;                            ///< See Normal::log_cdf.
+  Tensor log_survival(const Tensor& x) const;                       ///< See Normal::log_survival.
+  Tensor sample(const Tensor& key, const Shape& shape = {}) const;  ///< See Normal::sample.
 };
 COTAN_TREE(Binomial, trials, probability)
 
@@ -235,10 +235,10 @@ struct BinomialLogit {
   Tensor trials;  ///< whole, and not negative
   Tensor logit;   ///< log(p / (1 - p)); may be infinite
 
-  Tensor log_density(const Tensor& x) const;
-  Tensor log_cdf(const Tensor& x) const;
-  Tensor log_survival(const Tensor& x) const;
-  Tensor sample(const Tensor& key, const Shape& shape = {}) const;
+  Tensor log_density(const Tensor& x) const;                        ///< See Normal::log_density.
+  Tensor log_cdf(const Tensor& x) const;                            ///< See Normal::log_cdf.
+  Tensor log_survival(const Tensor& x) const;                       ///< See Normal::log_survival.
+  Tensor sample(const Tensor& key, const Shape& shape = {}) const;  ///< See Normal::sample.
 };
 COTAN_TREE(BinomialLogit, trials, logit)
 
@@ -246,10 +246,10 @@ COTAN_TREE(BinomialLogit, trials, logit)
 struct Poisson {
   Tensor rate;  ///< not negative
 
-  Tensor log_density(const Tensor& x) const;
-  Tensor log_cdf(const Tensor& x) const;
-  Tensor log_survival(const Tensor& x) const;
-  Tensor sample(const Tensor& key, const Shape& shape = {}) const;
+  Tensor log_density(const Tensor& x) const;                        ///< See Normal::log_density.
+  Tensor log_cdf(const Tensor& x) const;                            ///< See Normal::log_cdf.
+  Tensor log_survival(const Tensor& x) const;                       ///< See Normal::log_survival.
+  Tensor sample(const Tensor& key, const Shape& shape = {}) const;  ///< See Normal::sample.
 };
 COTAN_TREE(Poisson, rate)
 
@@ -258,10 +258,10 @@ COTAN_TREE(Poisson, rate)
 struct PoissonLog {
   Tensor log_rate;  ///< may be -inf
 
-  Tensor log_density(const Tensor& x) const;
-  Tensor log_cdf(const Tensor& x) const;
-  Tensor log_survival(const Tensor& x) const;
-  Tensor sample(const Tensor& key, const Shape& shape = {}) const;
+  Tensor log_density(const Tensor& x) const;                        ///< See Normal::log_density.
+  Tensor log_cdf(const Tensor& x) const;                            ///< See Normal::log_cdf.
+  Tensor log_survival(const Tensor& x) const;                       ///< See Normal::log_survival.
+  Tensor sample(const Tensor& key, const Shape& shape = {}) const;  ///< See Normal::sample.
 };
 COTAN_TREE(PoissonLog, log_rate)
 
@@ -271,10 +271,10 @@ struct NegativeBinomial {
   Tensor successes;    ///< positive, and need not be whole
   Tensor probability;  ///< of a success; above 0, and at most 1
 
-  Tensor log_density(const Tensor& x) const;
-  Tensor log_cdf(const Tensor& x) const;
-  Tensor log_survival(const Tensor& x) const;
-  Tensor sample(const Tensor& key, const Shape& shape = {}) const;
+  Tensor log_density(const Tensor& x) const;                        ///< See Normal::log_density.
+  Tensor log_cdf(const Tensor& x) const;                            ///< See Normal::log_cdf.
+  Tensor log_survival(const Tensor& x) const;                       ///< See Normal::log_survival.
+  Tensor sample(const Tensor& key, const Shape& shape = {}) const;  ///< See Normal::sample.
 };
 COTAN_TREE(NegativeBinomial, successes, probability)
 
@@ -284,10 +284,10 @@ struct NegativeBinomialMean {
   Tensor mean;           ///< not negative
   Tensor concentration;  ///< positive
 
-  Tensor log_density(const Tensor& x) const;
-  Tensor log_cdf(const Tensor& x) const;
-  Tensor log_survival(const Tensor& x) const;
-  Tensor sample(const Tensor& key, const Shape& shape = {}) const;
+  Tensor log_density(const Tensor& x) const;                        ///< See Normal::log_density.
+  Tensor log_cdf(const Tensor& x) const;                            ///< See Normal::log_cdf.
+  Tensor log_survival(const Tensor& x) const;                       ///< See Normal::log_survival.
+  Tensor sample(const Tensor& key, const Shape& shape = {}) const;  ///< See Normal::sample.
 };
 COTAN_TREE(NegativeBinomialMean, mean, concentration)
 
@@ -295,10 +295,10 @@ COTAN_TREE(NegativeBinomialMean, mean, concentration)
 struct Categorical {
   Tensor probabilities;  ///< [..., k]; not negative, with a sum of 1
 
-  Tensor log_density(const Tensor& x) const;
-  Tensor log_cdf(const Tensor& x) const;
-  Tensor log_survival(const Tensor& x) const;
-  Tensor sample(const Tensor& key, const Shape& shape = {}) const;
+  Tensor log_density(const Tensor& x) const;                        ///< See Normal::log_density.
+  Tensor log_cdf(const Tensor& x) const;                            ///< See Normal::log_cdf.
+  Tensor log_survival(const Tensor& x) const;                       ///< See Normal::log_survival.
+  Tensor sample(const Tensor& key, const Shape& shape = {}) const;  ///< See Normal::sample.
 };
 COTAN_TREE(Categorical, probabilities)
 
@@ -307,10 +307,10 @@ COTAN_TREE(Categorical, probabilities)
 struct CategoricalLogit {
   Tensor logits;  ///< [..., k]; some may be -inf, but not all
 
-  Tensor log_density(const Tensor& x) const;
-  Tensor log_cdf(const Tensor& x) const;
-  Tensor log_survival(const Tensor& x) const;
-  Tensor sample(const Tensor& key, const Shape& shape = {}) const;
+  Tensor log_density(const Tensor& x) const;                        ///< See Normal::log_density.
+  Tensor log_cdf(const Tensor& x) const;                            ///< See Normal::log_cdf.
+  Tensor log_survival(const Tensor& x) const;                       ///< See Normal::log_survival.
+  Tensor sample(const Tensor& key, const Shape& shape = {}) const;  ///< See Normal::sample.
 };
 COTAN_TREE(CategoricalLogit, logits)
 
@@ -321,8 +321,8 @@ COTAN_TREE(CategoricalLogit, logits)
 struct Dirichlet {
   Tensor concentration;  ///< [..., k]; positive
 
-  Tensor log_density(const Tensor& x) const;
-  Tensor sample(const Tensor& key, const Shape& shape = {}) const;
+  Tensor log_density(const Tensor& x) const;                        ///< See Normal::log_density.
+  Tensor sample(const Tensor& key, const Shape& shape = {}) const;  ///< See Normal::sample.
 };
 COTAN_TREE(Dirichlet, concentration)
 
@@ -331,8 +331,8 @@ struct MultivariateNormal {
   Tensor mean;        ///< [..., n], or a scalar for all entries
   Tensor covariance;  ///< [..., n, n]; symmetric and positive definite
 
-  Tensor log_density(const Tensor& x) const;
-  Tensor sample(const Tensor& key, const Shape& shape = {}) const;
+  Tensor log_density(const Tensor& x) const;                        ///< See Normal::log_density.
+  Tensor sample(const Tensor& key, const Shape& shape = {}) const;  ///< See Normal::sample.
 };
 COTAN_TREE(MultivariateNormal, mean, covariance)
 
@@ -342,8 +342,8 @@ struct MultivariateNormalCholesky {
   Tensor mean;    ///< [..., n], or a scalar for all entries
   Tensor factor;  ///< [..., n, n]; lower triangular, with a positive diagonal
 
-  Tensor log_density(const Tensor& x) const;
-  Tensor sample(const Tensor& key, const Shape& shape = {}) const;
+  Tensor log_density(const Tensor& x) const;                        ///< See Normal::log_density.
+  Tensor sample(const Tensor& key, const Shape& shape = {}) const;  ///< See Normal::sample.
 };
 COTAN_TREE(MultivariateNormalCholesky, mean, factor)
 
@@ -354,8 +354,8 @@ struct Lkj {
   std::int64_t dimension = 0;  ///< at least 1; part of the tree's structure
   Tensor concentration;        ///< positive; 1 is uniform, and more favours the identity
 
-  Tensor log_density(const Tensor& x) const;
-  Tensor sample(const Tensor& key, const Shape& shape = {}) const;
+  Tensor log_density(const Tensor& x) const;                        ///< See Normal::log_density.
+  Tensor sample(const Tensor& key, const Shape& shape = {}) const;  ///< See Normal::sample.
 };
 
 /// The distribution of the Cholesky factor of an Lkj matrix, in the form that
@@ -365,8 +365,8 @@ struct LkjCholesky {
   std::int64_t dimension = 0;  ///< at least 1; part of the tree's structure
   Tensor concentration;        ///< positive; 1 is uniform, and more favours the identity
 
-  Tensor log_density(const Tensor& x) const;
-  Tensor sample(const Tensor& key, const Shape& shape = {}) const;
+  Tensor log_density(const Tensor& x) const;                        ///< See Normal::log_density.
+  Tensor sample(const Tensor& key, const Shape& shape = {}) const;  ///< See Normal::sample.
 };
 
 template <class Self>

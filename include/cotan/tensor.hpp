@@ -230,18 +230,18 @@ class [[nodiscard]] Tensor {
   /// Compares element by element, and returns a mask, as the other five comparisons do. The four
   /// that test an order raise DTypeError for complex operands.
   friend Tensor operator==(const Tensor& a, const Tensor& b);
-  friend Tensor operator!=(const Tensor& a, const Tensor& b);
-  friend Tensor operator<(const Tensor& a, const Tensor& b);
-  friend Tensor operator<=(const Tensor& a, const Tensor& b);
-  friend Tensor operator>(const Tensor& a, const Tensor& b);
-  friend Tensor operator>=(const Tensor& a, const Tensor& b);
+  friend Tensor operator!=(const Tensor& a, const Tensor& b);  ///< Returns true where a is not b.
+  friend Tensor operator<(const Tensor& a, const Tensor& b);   ///< Returns true where a < b.
+  friend Tensor operator<=(const Tensor& a, const Tensor& b);  ///< Returns true where a <= b.
+  friend Tensor operator>(const Tensor& a, const Tensor& b);   ///< Returns true where a > b.
+  friend Tensor operator>=(const Tensor& a, const Tensor& b);  ///< Returns true where a >= b.
   /// Returns the logical "not" of a mask, or the bitwise "not" of integers. The operators for
   /// "and", "or" and "exclusive or" work likewise. All four raise DTypeError for floating-point
   /// operands.
   friend Tensor operator~(const Tensor& x);
-  friend Tensor operator&(const Tensor& a, const Tensor& b);
-  friend Tensor operator|(const Tensor& a, const Tensor& b);
-  friend Tensor operator^(const Tensor& a, const Tensor& b);
+  friend Tensor operator&(const Tensor& a, const Tensor& b);  ///< Returns "a and b".
+  friend Tensor operator|(const Tensor& a, const Tensor& b);  ///< Returns "a or b".
+  friend Tensor operator^(const Tensor& a, const Tensor& b);  ///< Returns "a exclusive or b".
 
   /// Prints the values as NumPy does, with the stream's precision. Of a tensor with more than 1,000
   /// elements, it prints only the ends of each axis.
