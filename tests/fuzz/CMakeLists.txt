@@ -14,8 +14,8 @@ target_include_directories(fuzzed_parsers PUBLIC ${PROJECT_SOURCE_DIR}/src)
 target_compile_options(fuzzed_parsers PUBLIC
   -O1 -gline-tables-only -fsanitize=fuzzer,address,undefined -fno-sanitize=vptr,function -fno-sanitize-recover=all)
 target_link_options(fuzzed_parsers PUBLIC -fsanitize=fuzzer,address,undefined)
-target_link_libraries(fuzzed_parsers PUBLIC cotan::cotan PkgConfig::COTAN_ZIP cotan::csv_library)
-target_include_directories(fuzzed_parsers SYSTEM PRIVATE ${COTAN_CSV_HEADERS} ${COTAN_FAST_FLOAT_HEADERS})
+target_link_libraries(fuzzed_parsers PUBLIC cotan::cotan PkgConfig::COTAN_ZIP)
+target_include_directories(fuzzed_parsers SYSTEM PRIVATE ${COTAN_FAST_FLOAT_HEADERS})
 
 foreach(format csv einsum npy npz)
   add_executable(${format}_fuzzer ${format}_fuzzer.cpp)

@@ -1,9 +1,8 @@
-// Elementwise functions that come from libraries of their own.
+// Elementwise functions that the standard library lacks, or computes too roughly.
 
 #include "devices/cpu/special.hpp"
 
-#include <Random123/threefry.h>
-
+#include <bit>
 #include <boost/math/special_functions/digamma.hpp>
 #include <boost/math/special_functions/polygamma.hpp>
 #include <boost/math/special_functions/trigamma.hpp>
@@ -45,11 +44,21 @@ double polygamma_of(double order, double x) {
 
 namespace {
 
-int64_t threefry_word(int64_t key0, int64_t key1, int64_t counter) {
-  const threefry2x64_ctr_t input = {{static_cast<std::uint64_t>(counter), 0}};
-  const threefry2x64_key_t key = {
-      {static_cast<std::uint64_t>(key0), static_cast<std::uint64_t>(key1)}};
-  return static_cast<int64_t>(threefry2x64_R(20, input, key).v[0]);
+/// The first word of Threefry-2x64 with 20 rounds (Salmon, Moraes, Dror and Shaw, 2011).
+int64_t threefry_word(std::uint64_t key0, std::uint64_t key1, std::uint64_t counter) {
+  constexpr int kRotations[8] = {16, 42, 12, 31, 16, 32, 24, 21};
+  const std::uint64_t keys[3] = {key0, key1, key0 ^ key1 ^ 0x1BD11BDAA9FC1A22};
+  std::uint64_t a = counter, b = 0;
+#pragma GCC unroll 20
+  for (int round = 0; round < 20; ++round) {
+    if (round % 4 == 0) {
+      a += keys[round / 4 % 3];
+      b += keys[(round / 4 + 1) % 3] + round / 4;
+    }
+    a += b;
+    b = std::rotl(b, kRotations[round % 8]) ^ a;
+  }
+  return static_cast<int64_t>(a + keys[2]);
 }
 
 template <class T>

@@ -1,9 +1,6 @@
 #include "io/csv/grid.hpp"
 
-#include <csv.h>
-
 #include <algorithm>
-#include <new>
 #include <utility>
 
 namespace cotan::detail::csv {
@@ -21,58 +18,71 @@ std::optional<std::string_view> comment_of(std::string_view line, char separator
 
 }  // namespace
 
-/// Feeds libcsv a line at a time, which gives each row its line's number.
+/// Splits one row. Blanks around a cell are dropped, and within quotes "" is one quote.
 class Grid::Splitter {
  public:
-  Splitter(Grid& grid, std::size_t bytes) : grid_(grid) {
-    csv_init(&parser_, 0);
-    csv_set_delim(&parser_, static_cast<unsigned char>(grid.separator));
-    // The buffer grows by this much, so small steps would make one huge cell quadratic.
-    csv_set_blk_size(&parser_, bytes / 16 + 256);
-  }
-  Splitter(const Splitter&) = delete;
-  Splitter& operator=(const Splitter&) = delete;
-  ~Splitter() { csv_free(&parser_); }
+  Splitter(Grid& grid, std::string_view line, Lines& lines)
+      : grid_(grid), lines_(lines), rest_(line) {}
 
-  /// Takes the lines of one row, and adds its cells. False if its quotes do not pair.
-  bool split_row(std::string_view line, Lines& lines) {
-    has_ended_ = false;
-    // A stray quote within a line, as in 5" pipe, is harmless. One that opens a cell would swallow
-    // the rows up to the next quote, so further lines must be well formed.
-    for (int options = CSV_EMPTY_IS_NULL;; options |= CSV_STRICT) {
-      csv_set_opts(&parser_, options);
-      if (!feed(line)) return false;
-      if (!line.ends_with('\n') && !line.ends_with('\r') && !feed("\n")) return false;
-      if (has_ended_ || lines.text.empty()) return has_ended_;
-      line = lines.take_line();
+  /// Adds the row's cells, and takes more lines if a cell goes on. False if its quotes do not pair.
+  bool split_row() {
+    for (;; rest_.remove_prefix(1)) {
+      rest_.remove_prefix(count_blanks());
+      const bool is_quoted = rest_.starts_with('"');
+      if (!(is_quoted ? add_quoted() : add_plain())) return false;
+      const bool is_gap = !is_quoted && grid_.cells_.size() == grid_.ends_.back();
+      if (!is_gap || grid_.separator != ' ') grid_.ends_.push_back(grid_.cells_.size());
+      if (!rest_.starts_with(grid_.separator)) return true;
     }
   }
 
  private:
-  bool feed(std::string_view text) {
-    const std::size_t taken = csv_parse(&parser_, text.data(), text.size(), on_cell, on_row, this);
-    if (is_out_of_memory_ || csv_error(&parser_) == CSV_ENOMEM) throw std::bad_alloc();
-    return taken == text.size();
+  bool is_blank(char c) const { return (c == ' ' || c == '\t') && c != grid_.separator; }
+  bool ends_cell(char c) const { return c == grid_.separator || c == '\n' || c == '\r'; }
+  std::size_t count_blanks() const {
+    return std::ranges::find_if(rest_, [&](char c) { return !is_blank(c); }) - rest_.begin();
   }
 
-  // No exception may pass through libcsv's frames.
-  static void on_cell(void* text, std::size_t size, void* splitter) noexcept {
-    auto& self = *static_cast<Splitter*>(splitter);
-    if (text == nullptr && self.grid_.separator == ' ') return;
-    try {
-      if (size > 0) self.grid_.cells_.append(static_cast<const char*>(text), size);
-      self.grid_.ends_.push_back(self.grid_.cells_.size());
-    } catch (const std::bad_alloc&) {
-      self.is_out_of_memory_ = true;
-    }
+  bool add_plain() {
+    std::string_view cell(rest_.begin(),
+                          std::ranges::find_if(rest_, [&](char c) { return ends_cell(c); }));
+    rest_.remove_prefix(cell.size());
+    while (!cell.empty() && is_blank(cell.back())) cell.remove_suffix(1);
+    grid_.cells_ += cell;
+    return !is_strict_ || cell.find('"') == cell.npos;
   }
-  static void on_row(int /*end*/, void* splitter) noexcept {
-    static_cast<Splitter*>(splitter)->has_ended_ = true;
+
+  bool add_quoted() {
+    for (rest_.remove_prefix(1);;) {
+      const std::size_t quote = rest_.find('"');
+      grid_.cells_ += rest_.substr(0, quote);
+      if (quote == rest_.npos) {
+        if (lines_.text.empty()) return false;
+        rest_ = lines_.take_line();
+        is_strict_ = true;
+        continue;
+      }
+      rest_.remove_prefix(quote + 1);
+      const std::size_t blanks = count_blanks();
+      if (blanks == rest_.size() || ends_cell(rest_[blanks])) {
+        rest_.remove_prefix(blanks);
+        return true;
+      }
+      if (rest_.starts_with('"')) {
+        rest_.remove_prefix(1);
+      } else if (is_strict_) {
+        return false;
+      }
+      grid_.cells_ += '"';
+    }
   }
 
   Grid& grid_;
-  csv_parser parser_ = {};
-  bool has_ended_ = false, is_out_of_memory_ = false;
+  Lines& lines_;
+  std::string_view rest_;
+  // A stray quote within a line, as in 5" pipe, is harmless. One that opens a cell would swallow
+  // the rows up to the next quote, so further lines must be well formed.
+  bool is_strict_ = false;
 };
 
 std::string_view Lines::take_line() {
@@ -86,7 +96,6 @@ std::string_view Lines::take_line() {
 
 Grid::Grid(Lines lines, char separator, std::size_t most_rows) : separator(separator) {
   if (std::cmp_equal(most_rows, kMostBytes)) cells_.reserve(lines.text.size());
-  Splitter splitter(*this, lines.text.size());
   bool follows_blank = false;
   while (!lines.text.empty() && rows.size() < most_rows) {
     Row row{static_cast<std::uint32_t>(ends_.size() - 1), 0, lines.number, follows_blank};
@@ -95,7 +104,7 @@ Grid::Grid(Lines lines, char separator, std::size_t most_rows) : separator(separ
       if (rows.empty() && !text->empty()) comment = *text;
       continue;
     }
-    if (!trimmed(line).empty() && !splitter.split_row(line, lines)) {
+    if (!trimmed(line).empty() && !Splitter(*this, line, lines).split_row()) {
       bad_quote = row.line;
       return;
     }

@@ -1,4 +1,4 @@
-// Text split into rows and cells, by libcsv. Nothing is known here about headers or numbers.
+// Text split into rows and cells, as in RFC 4180. Nothing is known here about headers or numbers.
 //
 // All cells lie end to end in one string, so a cell costs its own bytes and four more.
 #pragma once

@@ -1,7 +1,5 @@
 // save_csv. The file has commas, decimal points and LF, whatever the locale.
 
-#include <csv.h>
-
 #include <charconv>
 #include <cmath>
 #include <set>
@@ -44,9 +42,9 @@ void check(const Columns& columns) {
 }
 
 std::string in_quotes(const std::string& cell) {
-  std::string text(csv_write(nullptr, 0, cell.data(), cell.size()), '\0');
-  csv_write(text.data(), text.size(), cell.data(), cell.size());
-  return text;
+  std::string text = "\"";
+  for (const char c : cell) text.append(c == '"' ? 2 : 1, c);
+  return text + '"';
 }
 
 /// A column on the host, as f64 or i64, which hold every value of the narrower dtypes.
