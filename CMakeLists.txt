@@ -10,6 +10,9 @@ if(PROJECT_IS_TOP_LEVEL)
 endif()
 option(COTAN_WARNINGS_AS_ERRORS "Compile with -Werror" OFF)
 option(COTAN_FUZZ "Build the fuzzers, which need Clang" OFF)
+option(COTAN_UNITY "Compile the files of a folder together, which shortens a whole build" OFF)
+option(COTAN_ONE_VECTOR_TARGET "Compile the vector kernels only for this processor" OFF)
+option(COTAN_DEMO_ONLY "Build just the demo and the doctor" OFF)
 
 include(GNUInstallDirs)
 include(cmake/cotan-dependencies.cmake)
@@ -17,8 +20,23 @@ include(cmake/cotan-export-c.cmake)
 include(cmake/cotan-parts.cmake)
 include(cmake/cotan-toolkits.cmake)
 include(cmake/cotan-targets.cmake)
+include(cmake/cotan-unity.cmake)
+
+# Only for building. Eigen 5 would refuse a request for version 3.4.
+find_package(Eigen3 REQUIRED NO_MODULE)
+if(Eigen3_VERSION VERSION_LESS 3.4)
+  message(FATAL_ERROR "cotan needs Eigen 3.4 or later, but ${Eigen3_DIR} has ${Eigen3_VERSION}")
+endif()
+if(POLICY CMP0167)
+  cmake_policy(SET CMP0167 NEW)  # Boost's own package file, where CMake has dropped its module
+endif()
+find_package(Boost 1.74 REQUIRED)
 
 add_subdirectory(src)
+if(COTAN_DEMO_ONLY)
+  add_subdirectory(examples/gaussian_process)
+  return()
+endif()
 add_subdirectory(gradcheck)
 
 if(COTAN_MPI)

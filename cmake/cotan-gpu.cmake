@@ -5,7 +5,6 @@ endif()
 if(NOT COTAN_WITH_HIP)
   list(FILTER sources EXCLUDE REGEX "/devices/hip/[^/]*$")
 endif()
-file(GLOB_RECURSE gpu_sources CONFIGURE_DEPENDS devices/gpu/*.cpp devices/cuda/*.cpp devices/hip/*.cpp)
 
 # The special functions are written once. The CPU compiles these files, and GPUs and exported
 # code get them as text.
@@ -28,21 +27,25 @@ configure_file(devices/gpu/special_text.hpp.in generated/devices/gpu/special_tex
 set_property(SOURCE devices/gpu/functions.cpp export/special_functions.cpp APPEND PROPERTY
   INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR}/generated)
 
-# Gives these sources the toolkits' headers, and the macros COTAN_WITH_CUDA and COTAN_WITH_HIP.
+# Gives a target, or these sources, the toolkits' headers, and the macros COTAN_WITH_CUDA and COTAN_WITH_HIP.
 function(cotan_use_gpu_headers)
+  set(scope SOURCE)
+  if(TARGET ${ARGV0})
+    set(scope TARGET)
+  endif()
   foreach(name CUDA HIP)
     if(NOT COTAN_WITH_${name})
       continue()
     endif()
-    set_property(SOURCE ${ARGN} APPEND PROPERTY COMPILE_DEFINITIONS COTAN_WITH_${name})
+    set_property(${scope} ${ARGN} APPEND PROPERTY COMPILE_DEFINITIONS COTAN_WITH_${name})
     foreach(folder IN LISTS COTAN_${name}_FOLDERS)
       cmake_path(NORMAL_PATH folder)
       if(NOT folder IN_LIST CMAKE_CXX_IMPLICIT_INCLUDE_DIRECTORIES)
-        set_property(SOURCE ${ARGN} APPEND_STRING PROPERTY COMPILE_FLAGS " -isystem \"${folder}\"")
+        set_property(${scope} ${ARGN} APPEND_STRING PROPERTY COMPILE_FLAGS " -isystem \"${folder}\"")
       endif()
     endforeach()
   endforeach()
   if(COTAN_WITH_HIP)
-    set_property(SOURCE ${ARGN} APPEND PROPERTY COMPILE_DEFINITIONS __HIP_PLATFORM_AMD__)
+    set_property(${scope} ${ARGN} APPEND PROPERTY COMPILE_DEFINITIONS __HIP_PLATFORM_AMD__)
   endif()
 endfunction()

@@ -1,5 +1,5 @@
 # The optional parts. Each has an option COTAN_NAME, which is AUTO, ON or OFF.
-foreach(name CUDA HIP MPI IPOPT)
+foreach(name CUDA HIP MPI IPOPT BENCHMARK ADOLC)
   set(COTAN_${name} AUTO CACHE STRING "ON, OFF, or AUTO to build this part if it can be built")
   set_property(CACHE COTAN_${name} PROPERTY STRINGS AUTO ON OFF)
   string(TOUPPER "${COTAN_${name}}" setting)

@@ -1,9 +1,13 @@
 # The settings of every target in this project. None of them reaches a user's own targets.
 function(cotan_configure target)
-  # Names that are local to a file would clash in a unity build.
+  # A parent's own unity build would join files whose local names clash.
   set_target_properties(${target} PROPERTIES
     CXX_EXTENSIONS OFF POSITION_INDEPENDENT_CODE ON UNITY_BUILD OFF
     CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+  if(COTAN_UNITY)
+    # Deferred, since the target may be given more sources.
+    cmake_language(EVAL CODE "cmake_language(DEFER CALL cotan_group_sources ${target})")
+  endif()
   target_compile_features(${target} PUBLIC cxx_std_20)
   target_compile_options(${target} PRIVATE -Wall -Wextra $<$<BOOL:${COTAN_WARNINGS_AS_ERRORS}>:-Werror>)
   # Clang 19 warns of a call inside libstdc++ 12's own std::stable_sort.
@@ -11,7 +15,7 @@ function(cotan_configure target)
 endfunction()
 
 set(cotan_links Threads::Threads hwy::hwy PkgConfig::COTAN_OPENBLAS
-  PkgConfig::COTAN_XXHASH PkgConfig::COTAN_ZIP cotan::csv_library ${CMAKE_DL_LIBS})
+  PkgConfig::COTAN_XXHASH PkgConfig::COTAN_ZIP ${CMAKE_DL_LIBS})
 # Also holds where a parent project has chosen no build type.
 set(cotan_optimised $<OR:$<CONFIG:Release>,$<STREQUAL:$<CONFIG>,>>)
 

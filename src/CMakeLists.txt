@@ -1,22 +1,36 @@
-find_package(Eigen3 3.4 REQUIRED NO_MODULE)
-find_package(Boost 1.74 REQUIRED)
-find_path(COTAN_CSV_HEADERS csv.h REQUIRED)
 find_path(COTAN_FAST_FLOAT_HEADERS fast_float/fast_float.h REQUIRED)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/src/(constrained|distributed)/[^/]+$")
+if(COTAN_DEMO_ONLY)
+  list(FILTER sources EXCLUDE REGEX "/src/(export|ops/interpolation|solvers/ode|stats|transforms/real)/[^/]+$")
+endif()
 include(${PROJECT_SOURCE_DIR}/cmake/cotan-gpu.cmake)
 add_library(cotan ${sources})
 # Most files only steer small objects, where -O3 costs build time for nothing.
 cotan_library(cotan cotan -O2)
-cotan_use_gpu_headers(${gpu_sources})
+cotan_use_gpu_headers(cotan)
 target_include_directories(cotan
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
-target_include_directories(cotan SYSTEM PRIVATE ${COTAN_CSV_HEADERS} ${COTAN_FAST_FLOAT_HEADERS})
+target_include_directories(cotan SYSTEM PRIVATE ${COTAN_FAST_FLOAT_HEADERS})
 cotan_precompile(cotan)
 # Without contraction, a result does not depend on which instruction set computed it.
 target_compile_options(cotan PRIVATE -fno-semantic-interposition -fno-math-errno -ffp-contract=off)
 target_link_libraries(cotan PRIVATE ${cotan_links} $<BUILD_INTERFACE:Eigen3::Eigen> $<BUILD_INTERFACE:Boost::headers>)
+
+if(COTAN_ONE_VECTOR_TARGET AND NOT CMAKE_CROSSCOMPILING)
+  file(STRINGS /proc/cpuinfo features REGEX "^flags" LIMIT_COUNT 1)
+  if(features MATCHES " avx512vl")
+    target_compile_definitions(cotan PRIVATE COTAN_ONE_VECTOR_TARGET=HWY_AVX3)
+  elseif(features MATCHES " avx2")
+    target_compile_definitions(cotan PRIVATE COTAN_ONE_VECTOR_TARGET=HWY_AVX2)
+  endif()
+endif()
+
+# The rest is for an optimised build. In another, it would only keep files out of a unity build.
+if(NOT "${CMAKE_BUILD_TYPE}" MATCHES "^(Rel.*|)$")
+  return()
+endif()
 
 file(GLOB_RECURSE kernels CONFIGURE_DEPENDS core/*.cpp devices/cpu/*.cpp devices/host/*.cpp devices/multiprecision/*.cpp)
 # These unroll their own loops.

@@ -1,5 +1,3 @@
-find_package(Eigen3 3.4 REQUIRED NO_MODULE)
-
 # A library of its own, so that the tests can link it.
 add_library(legacy_eigen_model STATIC springs.cpp)
 cotan_configure(legacy_eigen_model)

@@ -27,15 +27,15 @@ struct Window {
 };
 COTAN_TREE(Window, a, b, c, x, previous, stride, peak, iterations)
 
-struct Verdict {
+struct Convergence {
   Tensor converged, error;
 };
-COTAN_TREE(Verdict, converged, error)
+COTAN_TREE(Convergence, converged, error)
 
 struct Progress {
   Window window;
   Tensor lifetime;  ///< 1 / (1 - ρ) of each entry, where it has been extrapolated, and else 0
-  Verdict verdict;
+  Convergence verdict;
   Tensor done;
 };
 COTAN_TREE(Progress, window, lifetime, verdict, done)
@@ -77,17 +77,17 @@ class Iteration {
   Progress run() const {
     const auto judge_and_go_on = [&](const Progress& s) {
       const Window& w = s.window;
-      const Verdict verdict = distance_ ? by_distance(w) : by_entries(w);
+      const Convergence verdict = distance_ ? by_distance(w) : by_entries(w);
       const Tensor finite = all(isfinite(w.x));
       const Tensor done = verdict.converged | ~finite | (w.iterations >= budget_);
-      const Progress judged{w, s.lifetime, Verdict{verdict.converged & finite, verdict.error},
+      const Progress judged{w, s.lifetime, Convergence{verdict.converged & finite, verdict.error},
                             done};
       return only_if(~done, judged, [&] { return continued(judged); });
     };
     const Tensor no = flag_like(false, origin_);
     Progress end = while_loop(
         [](const Progress& s) { return ~s.done; }, judge_and_go_on,
-        Progress{approached(), zeros_like(origin_), Verdict{no, real_like(0, origin_)}, no});
+        Progress{approached(), zeros_like(origin_), Convergence{no, real_like(0, origin_)}, no});
     if (!distance_) end.verdict.converged = end.verdict.converged & ~is_stuck(end);
     return end;
   }
@@ -181,7 +181,7 @@ class Iteration {
     });
   }
 
-  Verdict by_entries(const Window& w) const {
+  Convergence by_entries(const Window& w) const {
     const Tensor size = abs(w.x), allowed = tolerance_ * size, change = abs(w.x - w.previous);
     const Tensor first = w.b - w.a, second = w.c - w.b, third = w.x - w.c;
     const Tensor strides = w.stride.astype(size.dtype()), blur = (2 + strides / 2) * size;
@@ -214,7 +214,7 @@ class Iteration {
     return {converged, max(where(converged & ~near, 0, relative(error, size)))};
   }
 
-  Verdict by_distance(const Window& w) const {
+  Convergence by_distance(const Window& w) const {
     const Tensor last = distance(w.previous, w.x);
     const Tensor second = distance(w.b, w.c), third = distance(w.c, w.x);
     const Tensor near = (third < second) & (rest_of_series(second, third) <= tolerance_);

@@ -18,7 +18,7 @@ using linalg::norm;
 /// A direction is null if its image is below this many epsilons of the largest.
 constexpr double kNull = 30;
 
-struct System {
+struct KrylovSystem {
   const VectorMap &a, &preconditioner;
   double epsilon;
 };
@@ -29,7 +29,7 @@ struct Cycle {
   Tensor estimate;  ///< of the residual's norm, by the method's own recurrence
 };
 
-Tensor preconditioned(const System& system, In x) {
+Tensor preconditioned(const KrylovSystem& system, In x) {
   return system.preconditioner ? system.preconditioner(x) : x;
 }
 
@@ -41,7 +41,7 @@ struct Conjugating {
 };
 COTAN_TREE(Conjugating, x, residual, direction, squared, weighted, extent, stiffest, iterations)
 
-Cycle cg_cycle(const System& system, In b, In goal, In budget) {
+Cycle cg_cycle(const KrylovSystem& system, In b, In goal, In budget) {
   const Tensor first = preconditioned(system, b), squared_goal = square(goal);
   const auto advance = [&](const Conjugating& s) {
     const Tensor image = system.a(s.direction), curvature = real(inner(s.direction, image));
@@ -73,7 +73,7 @@ struct Arnoldi {
 };
 COTAN_TREE(Arnoldi, basis, rotation, columns, estimate, count)
 
-Cycle gmres_cycle(const System& system, In b, In goal, In budget, int64_t restart) {
+Cycle gmres_cycle(const KrylovSystem& system, In b, In goal, In budget, int64_t restart) {
   const int64_t m = std::min(restart, b.size());
   const Tensor positions = positions_along(0, 1, m + 1, b.device()), most = minimum(budget, m);
   const auto extend = [&](const Arnoldi& s) {
@@ -122,7 +122,7 @@ COTAN_TREE(Restarting, best, residual, stopped)
 // Each cycle starts from the true residual, so only that decides.
 Reduced reduce_residual(const VectorMap& a, const VectorMap& preconditioner, In b,
                         const Effort& effort, const LinearSettings& settings) {
-  const System system{a, preconditioner, settings.epsilon};
+  const KrylovSystem system{a, preconditioner, settings.epsilon};
   const Tensor size = norm(b), unit = relative(b, size);
   const auto restart = [&](const Restarting& s) {
     In before = s.best.ratio;

@@ -11,11 +11,11 @@ namespace {
 using Total = SemiringProduct::Total;
 
 /// A batch of matrices, perhaps transposed.
-struct Stack {
+struct MatrixBatch {
   const Tensor* tensor = nullptr;
   bool transposed = false;
 
-  Stack turned() const { return {tensor, !transposed}; }
+  MatrixBatch turned() const { return {tensor, !transposed}; }
   AnyMatrix matrix(int64_t index) const {
     if (tensor == nullptr) return {};
     const Node& x = node(*tensor);
@@ -34,7 +34,7 @@ struct Stack {
 
 struct Stacks {
   Total total;
-  Stack out, p, q, r = {}, u = {}, v = {};
+  MatrixBatch out, p, q, r = {}, u = {}, v = {};
 
   Stacks turned() const {
     const Total other = total == Total::p ? Total::q : total == Total::q ? Total::p : total;
@@ -43,7 +43,7 @@ struct Stacks {
   SemiringProduct products(Semiring semiring, int64_t first, int64_t count) const {
     SemiringProduct task{semiring, total, {}, {}, {}};
     task.count = count;
-    const Stack stacks[] = {out, p, q, r, u, v};
+    const MatrixBatch stacks[] = {out, p, q, r, u, v};
     for (int i = 0; i < length(stacks); ++i) {
       task.*SemiringProduct::kMatrices[i] = stacks[i].matrix(first);
       task.steps[i] = stacks[i].step();
@@ -104,7 +104,7 @@ void HostBackend::semiring_gemm(Semiring semiring, const Tensor& a, const Tensor
 
 void HostBackend::semiring_weighted_sum(Semiring semiring, int face, Inputs x,
                                         const Tensor& out) const {
-  const Stack a{&x[0]}, b{&x[1]}, y{&x[2]}, first{&x[3]}, second{&x[4]};
+  const MatrixBatch a{&x[0]}, b{&x[1]}, y{&x[2]}, first{&x[3]}, second{&x[4]};
   const Stacks forms[] = {{Total::p, {&out}, y, b.turned(), a, second, first.turned()},
                           {Total::q, {&out}, a.turned(), y, b, first.turned(), second},
                           {Total::r, {&out}, a, b, y, first, second}};

@@ -13,4 +13,11 @@
 #define COTAN_NEON_TARGETS (HWY_NEON | (HWY_NEON << 1))
 /// Those with fused multiply-add.
 #define COTAN_FMA_TARGETS (HWY_AVX2 | HWY_AVX3 | COTAN_NEON_TARGETS)
-#define COTAN_ALL_TARGETS_BUT(targets) (~((targets) | HWY_EMU128 | HWY_SCALAR))
+/// The CMake option of this name keeps one x86 target, or AVX2 for a file that lacks that one.
+#ifdef COTAN_ONE_VECTOR_TARGET
+#define COTAN_KEPT(targets) \
+  (((targets) & COTAN_ONE_VECTOR_TARGET) ? COTAN_ONE_VECTOR_TARGET : HWY_AVX2)
+#else
+#define COTAN_KEPT(targets) (targets)
+#endif
+#define COTAN_ALL_TARGETS_BUT(targets) (~(COTAN_KEPT(targets) | HWY_EMU128 | HWY_SCALAR))
