@@ -24,33 +24,45 @@
 
 namespace cotan {
 
-/// Stands in for double. The functions of <cmath> take it, with or without `std::`.
+/// A number that stands in for double in templates, so that on_reals() can differentiate them.
+///
+/// It has the arithmetic and the comparisons of a double. The functions of `<cmath>` take it, with
+/// or without `std::`, and so do std::complex, Eigen and Boost.Odeint.
+///
+/// A Real that depends on the function's argument belongs to that one call. To compute with it in a
+/// later call, in a nested one or on another thread raises a TraceError.
 class Real : detail::cmath::FoundByArgument {
  public:
+  /// Makes the constant 0.
   constexpr Real() = default;
-  /// Any C++ number, whole ones too, becomes a real constant.
+  /// Makes a constant from any C++ number. An integer becomes a real number too, so
+  /// `Real(1) / Real(2)` is 0.5.
   template <detail::cmath::PlainNumber T>
   constexpr Real(T number) : value_(static_cast<double>(number)) {}
 
-  /// The number, without its derivative.
+  /// Returns the number and drops its derivative. A compiled function then records again whenever
+  /// this number changes.
   double value() const;
-  /// Of a constant. Of any other Real it is a TraceError, since it would cut the derivative: call
-  /// value() if that is what you mean.
+  /// Converts a constant to a floating-point type. Any other Real raises a TraceError, since the
+  /// cast would silently drop its derivative. Call value() if that is what you mean.
   template <std::floating_point T>
   explicit operator T() const {
     return static_cast<T>(constant());
   }
-  /// Drops the fraction. A value that T cannot hold, or NaN, is a NumericError.
+  /// Converts to an integer by dropping the fraction. Raises a NumericError if the value is NaN, or
+  /// if T cannot hold it.
   template <std::integral T>
   explicit operator T() const {
     return static_cast<T>(
         whole_part(static_cast<double>(std::numeric_limits<T>::min()),
                    2 * static_cast<double>((std::numeric_limits<T>::max() >> 1) + 1)));
   }
+  /// Tells whether the value differs from 0.
   explicit operator bool() const { return *this != 0; }
-  /// Whether it comes from C++ numbers alone, and so has no derivative.
+  /// Tells whether this Real was computed from C++ numbers alone, and so has no derivative.
   constexpr bool is_constant() const { return place_ == 0; }
 
+  /// Arithmetic gives the same values as on doubles. Either operand may be a plain number.
   friend Real operator+(Real a, Real b);
   friend Real operator-(Real a, Real b);
   friend Real operator*(Real a, Real b);
@@ -66,18 +78,20 @@ class Real : detail::cmath::FoundByArgument {
   Real operator++(int) { return std::exchange(*this, *this + 1); }
   Real operator--(int) { return std::exchange(*this, *this - 1); }
 
-  /// A comparison gives a bool, and its outcome becomes part of the recorded path.
+  /// A comparison gives a plain bool, so `if` and `while` work as usual. The derivatives are those
+  /// of the branch that is taken.
   friend bool operator<(Real a, Real b);
   friend bool operator<=(Real a, Real b);
   friend bool operator==(Real a, Real b);
   friend bool operator>(Real a, Real b) { return b < a; }
   friend bool operator>=(Real a, Real b) { return b <= a; }
 
-  /// The values of std::max and std::min, but with no branch. A tie shares the derivative evenly.
+  /// These give the values of std::max and std::min, but do not count as a branch. At a tie, each
+  /// operand gets half of the derivative.
   friend Real max(const Real& a, const Real& b) { return detail::cmath::larger(a, b); }
   friend Real min(const Real& a, const Real& b) { return detail::cmath::smaller(a, b); }
 
-  /// As for a double. What is read is a constant.
+  /// Streams write and read a Real as they do a double. A Real that is read is a constant.
   friend std::ostream& operator<<(std::ostream& out, const Real& x);
   friend std::istream& operator>>(std::istream& in, Real& x);
 
@@ -115,19 +129,33 @@ constexpr std::int64_t size_in_type() {
 
 }  // namespace detail
 
-/// Makes a function of tensors, which every transform accepts, from code on Reals.
-///
-/// f takes a `std::span<const Real>`, which has the entries of a vector. It returns a Real, which
-/// becomes a scalar, or a range of them, such as a std::vector, a std::array or an Eigen vector,
-/// which becomes a vector. `results` is the length of that range. It matters only if the type
-/// does not tell it, f has branches, and it is first called where the argument has no values, as in
-/// a solver or a traced loop. There the default is the length of the argument.
+/// Turns code on Reals into a function of tensors, which every transform accepts.
 ///
 ///     const auto f = on_reals([](std::span<const Real> x) { return energy(x.data()); });
 ///     const Tensor force = -grad(f)(positions);
 ///
-/// f may be called again for as long as a transform or compiled function that has used it is at
-/// work, so what it captures by reference must live that long.
+/// `f` takes a `std::span<const Real>`. It returns one Real, or a range of them such as a
+/// std::vector, a std::array or an Eigen vector. The function that is returned takes a tensor of
+/// shape `[n]`, or a scalar as a vector of one entry. It gives a scalar for one Real, and a tensor
+/// of shape `[m]` for a range of m. The result has the argument's dtype and device, or `f64` for
+/// integers.
+///
+/// `results` is that length m, and is seldom needed. A solver or a traced loop must know m before
+/// it has any values. If the type of the range does not tell m and `f` has branches, m is taken to
+/// be n unless you give it here.
+///
+/// Transforms and compiled functions may call `f` again later. So whatever `f` captures by
+/// reference must live as long as they do.
+///
+/// The returned function raises:
+/// - a ShapeError if its argument has more than one axis, or `f` returns another length than
+/// expected;
+/// - a DTypeError if its argument is complex;
+/// - a NumericError for a derivative that does not exist because eigenvalues or singular values are
+///   tied in one of Eigen's decompositions;
+/// - an UnsupportedError for a derivative above the fourth through such a decomposition.
+///
+/// An exception that `f` throws passes through.
 template <class F>
   requires std::invocable<const F&, std::span<const Real>>
 [[nodiscard]] std::function<Tensor(const Tensor&)> on_reals(
@@ -154,3 +182,5 @@ template <class F>
 #pragma GCC visibility pop
 
 #include "cotan/detail/real_traits.hpp"
+// Eigen's traits build on those.
+#include "cotan/detail/real_eigen.hpp"

@@ -27,6 +27,9 @@ template <class T>
 concept PlainNumber =
     std::is_arithmetic_v<T> || (std::is_enum_v<T> && std::is_convertible_v<T, double>);
 
+// Each of these does what its namesake in <cmath> does for a double, and records its derivative.
+// None raises an error for an argument outside its domain: the result is NaN or inf, as for a
+// double.
 Real abs(Real x);
 Real fabs(Real x);
 Real sqrt(Real x);
@@ -84,12 +87,14 @@ Real frexp(Real x, int* exponent);
 Real modf(Real x, Real* whole);
 Real remquo(Real a, Real b, int* quotient);
 
+// Integers have no derivative. The four that round raise a NumericError if the result does not fit.
 int ilogb(Real x);
 long lround(Real x);
 long lrint(Real x);
 long long llround(Real x);
 long long llrint(Real x);
 
+// These test the value, and count as branches, as comparisons do.
 int fpclassify(Real x);
 bool isfinite(Real x);
 bool isinf(Real x);
@@ -103,6 +108,7 @@ bool islessequal(Real a, Real b);
 bool islessgreater(Real a, Real b);
 bool isunordered(Real a, Real b);
 
+// The values of std::max and std::min, with no branch. At a tie, each gets half of the derivative.
 Real larger(Real a, Real b);
 Real smaller(Real a, Real b);
 

@@ -1,8 +1,7 @@
-// What the standard library, Eigen and Boost.Odeint ask of a scalar type. The end of real.hpp
-// includes it.
+// What the standard library and Boost.Odeint ask of a scalar type. The end of real.hpp includes it.
 //
-// Their templates are only declared here, so those libraries may come before this header, after it,
-// or not at all.
+// Odeint's templates are only declared here, so it may come before this header, after it, or not
+// at all.
 #pragma once
 
 #include <limits>
@@ -44,90 +43,6 @@ COTAN_MIXED_OPERATOR(/)
 #undef COTAN_MIXED_OPERATOR
 
 }  // namespace cotan::detail::cmath
-
-namespace cotan::detail {
-
-/// Whether the last thing recorded found a Real to be at most the least normal double, and `head`
-/// has a square above that.
-[[gnu::visibility("default")]] bool needs_reflection(Real head);
-
-}  // namespace cotan::detail
-
-namespace Eigen {
-
-template <class T>
-struct NumTraits;
-template <class A, class B, class Op>
-struct ScalarBinaryOpTraits;
-
-template <>
-struct NumTraits<cotan::Real> {
-  using Real = cotan::Real;
-  using NonInteger = Real;
-  using Nested = Real;
-  using Literal = Real;
-  using Limits = std::numeric_limits<Real>;
-  // The costs keep Eigen from computing a subexpression twice, and from unrolling much.
-  enum {
-    IsInteger = 0,
-    IsSigned = 1,
-    IsComplex = 0,
-    RequireInitialization = 1,
-    ReadCost = 1,
-    AddCost = 8,
-    MulCost = 8
-  };
-
-  static constexpr Real epsilon() { return Limits::epsilon(); }
-  static constexpr Real dummy_precision() { return 1e-12; }
-  static constexpr Real highest() { return Limits::max(); }
-  static constexpr Real lowest() { return Limits::lowest(); }
-  static constexpr Real infinity() { return Limits::infinity(); }
-  static constexpr Real quiet_NaN() { return Limits::quiet_NaN(); }
-  static constexpr int digits() { return Limits::digits; }
-  static constexpr int digits10() { return Limits::digits10; }
-  static constexpr int max_digits10() { return Limits::max_digits10; }
-  static constexpr int min_exponent() { return Limits::min_exponent; }
-  static constexpr int max_exponent() { return Limits::max_exponent; }
-};
-
-template <class Op>
-struct ScalarBinaryOpTraits<cotan::Real, double, Op> {
-  using ReturnType = cotan::Real;
-};
-template <class Op>
-struct ScalarBinaryOpTraits<double, cotan::Real, Op> {
-  using ReturnType = cotan::Real;
-};
-
-// Eigen 3.4's triangular solves skip the entries that this finds to be zero. An entry that is zero
-// only at this point still has a derivative.
-#if !__has_include(<Eigen/Version>)
-namespace numext {
-template <class X, class Y>
-inline bool not_equal_strict(const X& x, const Y& y);
-template <>
-inline bool not_equal_strict(const cotan::Real& x, const cotan::Real& y) {
-  return !x.is_constant() || !y.is_constant() || x != y;
-}
-}  // namespace numext
-#endif
-
-// Eigen's QR makes no Householder reflection if the entries below the diagonal are zero, and would
-// lose their derivatives. It first tests their squared norm, and then whether the diagonal entry is
-// real. That second test is the only hook: by failing it, Eigen reflects as at all nearby points.
-namespace internal {
-template <class Scalar>
-struct imag_impl;
-template <>
-struct imag_impl<cotan::Real> {
-  static cotan::Real run(const cotan::Real& x) {
-    return cotan::detail::needs_reflection(x) ? 1 : 0;
-  }
-};
-}  // namespace internal
-
-}  // namespace Eigen
 
 namespace cotan::detail {
 

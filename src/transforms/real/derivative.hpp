@@ -48,6 +48,12 @@ struct Request {
     for (int k = 0; k < step; ++k) count += Step::of(steps[k]).new_operands();
     return count;
   }
+  /// How often it differentiates by the function's argument. The other operands enter linearly.
+  int order() const {
+    int count = 0;
+    for (const int64_t code : steps) count += Step::of(code).is_active(0) ? 1 : 0;
+    return count;
+  }
   /// From that of the function itself.
   int64_t result_length(int64_t results) const {
     for (const int64_t code : steps) {

@@ -23,6 +23,7 @@ V formula(Algebra& in, Fn fn, const V& a, const V& b) {
     case Fn::input:
     case Fn::constant:
     case Fn::held: return in.held(a);
+    case Fn::limited: return a;
     case Fn::less: return a < b;
     case Fn::less_equal: return a <= b;
     case Fn::equal: return a == b;

@@ -34,7 +34,8 @@ class OnReals final : public Op {
   OpGrid grid(const OpSignature& op) const override {
     if (op.attrs.mode != kByRows)
       return OpGrid::library("it is code on Reals, whose paths have their own machine code");
-    OpGrid grid = OpGrid::library("it has branches inside a loop, a cond or a vmap");
+    OpGrid grid = OpGrid::library(
+        "it has branches inside a loop, a cond or a vmap, or an eigensolver or SVD");
     grid.axes = OpGrid::batch(op, length(op.shape(0)) - 1, 1).axes;
     return grid;
   }
@@ -187,9 +188,10 @@ class TensorFunction {
     const bool is_straight = is_traced && first && !first->has_guards();
     if (is_straight && wants_ops) return replayed(std::move(*first), x, false);
     if (is_traced && !is_straight && (wants_ops || may_dangle_)) {
+      // A decomposition's recording holds at one point, and tensor ops would not keep to its limit.
+      const bool can_replay = first && !is_batched(x) && first->lowest_limit == Recorded::kNoLimit;
       // This fails only where rounding tips a comparison.
-      if (Tensor y = first && !is_batched(x) ? replayed(*first, x, true) : Tensor(); y.defined())
-        return y;
+      if (Tensor y = can_replay ? replayed(*first, x, true) : Tensor(); y.defined()) return y;
       if (may_dangle_) {
         fail<TraceError>(
             "on_reals: a function with captures was made inside a traced function, so it cannot be "

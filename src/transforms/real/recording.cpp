@@ -15,6 +15,7 @@ namespace detail::scalar {
 namespace {
 
 constexpr std::uint64_t kIndexMask = (std::uint64_t{1} << Operation::kIndexBits) - 1;
+constexpr double kLeast = std::numeric_limits<double>::min();
 
 constinit thread_local Recorder* current = nullptr;
 constinit std::atomic<std::uint64_t> recordings = 0;
@@ -89,6 +90,7 @@ double value_of(Fn fn, double a, double b) {
   switch (fn) {
     case Fn::input:
     case Fn::constant:
+    case Fn::limited:
     case Fn::held: return a;
     case Fn::less: return a < b ? 1 : 0;
     case Fn::less_equal: return a <= b ? 1 : 0;
@@ -128,6 +130,17 @@ double value_of(Fn fn, double a, double b) {
 
 Real apply(Fn fn, Real a, Real b) { return record(fn, a, b, value_of(fn, v(a), v(b))); }
 
+Real stored(double value) {
+  if (current == nullptr) refuse_stranger();
+  return RealAccess::make(value, current->tag | append(*current, Fn::constant, 0, 0, value));
+}
+
+Real limited(Real x, int order) {
+  const Real y = apply(Fn::limited, x, stored(order));
+  current->recorded.lowest_limit = std::min(current->recorded.lowest_limit, order);
+  return y;
+}
+
 Recorder::Recorder(Recorded& target, bool knows_values)
     : recorded(target),
       tag(recordings.fetch_add(1, std::memory_order_relaxed) << Operation::kIndexBits |
@@ -162,6 +175,19 @@ void Recorded::replay(std::span<const double> x) {
     if (!is_leaf(at.fn()) && !is_guard(at.fn()))
       at.value = value_of(at.fn(), nodes[at.a()].value, nodes[at.b()].value);
   }
+}
+
+int Recorded::highest_order() const {
+  int order = kNoLimit;
+  std::vector<bool> reaches(nodes.size());
+  for (const Index output : outputs) reaches[output] = true;
+  for (std::size_t i = nodes.size(); i-- > 0;) {
+    const Operation& at = nodes[i];
+    if (!reaches[i] || is_flat(at.fn())) continue;
+    reaches[at.a()] = reaches[at.b()] = true;
+    if (at.fn() == Fn::limited) order = std::min(order, static_cast<int>(nodes[at.b()].value));
+  }
+  return order;
 }
 
 void Recorded::prune() {
@@ -211,16 +237,22 @@ COTAN_EXPORT Real operator/(Real a, Real b) { return record(Fn::divide, a, b, v(
 COTAN_EXPORT Real operator-(Real x) { return record(Fn::negate, x, x, -v(x)); }
 
 COTAN_EXPORT bool operator<(Real a, Real b) { return guard(Fn::less, a, b, v(a) < v(b)); }
-COTAN_EXPORT bool operator<=(Real a, Real b) { return guard(Fn::less_equal, a, b, v(a) <= v(b)); }
+COTAN_EXPORT bool operator<=(Real a, Real b) {
+  const bool outcome = guard(Fn::less_equal, a, b, v(a) <= v(b));
+  if (v(b) == kLeast && outcome && b.is_constant() && current != nullptr) {
+    current->found_zero_at = current->recorded.nodes.size();
+    current->zero_was_constant = a.is_constant();
+  }
+  return outcome;
+}
 COTAN_EXPORT bool operator==(Real a, Real b) { return guard(Fn::equal, a, b, v(a) == v(b)); }
 
-bool detail::needs_reflection(Real head) {
-  constexpr double kLeast = std::numeric_limits<double>::min();
+bool detail::needs_reflection(Real real_part, Real imaginary_part) {
   if (current == nullptr || current->recorded.nodes.empty()) return false;
-  const auto& nodes = current->recorded.nodes;
-  const auto last = nodes.back();
-  return last.fn() == Fn::less_equal && last.value == 1 && nodes[last.b()].fn() == Fn::constant &&
-         nodes[last.b()].value == kLeast && kLeast < head * head;
+  if (std::exchange(current->found_zero_at, 0) != current->recorded.nodes.size()) return false;
+  if (current->zero_was_constant && imaginary_part.is_constant()) return false;
+  // A column that is all zero has no reflection.
+  return kLeast < real_part * real_part;
 }
 
 // Whatever follows may depend on the number, so the path holds only where it is the same.

@@ -15,7 +15,7 @@
 //   inf, so the rules for singular points exist only once.
 //
 // Reading order: this file, recording.cpp, sweeps, formulas.hpp, tensor_replay, machine_code,
-// scalar_call, on_reals.cpp.
+// scalar_call, on_reals.cpp. Eigen's decompositions are in spectra.cpp.
 #pragma once
 
 #include <cstdint>
@@ -54,6 +54,7 @@ enum class Fn : std::uint8_t {
   max, min,    ///< NaN on either side gives the first operand, as in std::max
   fmax, fmin,  ///< NaN on one side gives the other
   polygamma,   ///< (order, x)
+  limited,     ///< (x, order): x, whose derivatives are right only up to that order
   // One operand.
   negate, cbrt, log2, log10, lgamma, tgamma, rint,
   sign,      ///< the slope of abs: 0 at 0, where its own slope is NaN
@@ -67,6 +68,11 @@ enum class Fn : std::uint8_t {
 
 constexpr bool is_leaf(Fn fn) { return fn <= Fn::constant; }
 constexpr bool is_guard(Fn fn) { return fn >= Fn::less && fn <= Fn::equal; }
+/// Whether it is constant between its jumps.
+constexpr bool is_flat(Fn fn) {
+  return fn <= Fn::equal || fn == Fn::floor || fn == Fn::ceil || fn == Fn::rint ||
+         fn == Fn::polarity || fn == Fn::held;
+}
 constexpr bool is_binary(Fn fn) { return fn >= Fn::less && fn < Fn::negate; }
 
 using Index = std::uint32_t;
@@ -91,6 +97,12 @@ struct Recorded {
   std::vector<Index> inputs, outputs;
   /// A hash of the guards' outcomes.
   std::uint64_t path = 0;
+  /// The lowest order of any `limited` node.
+  int lowest_limit = kNoLimit;
+
+  static constexpr int kNoLimit = std::numeric_limits<int>::max();
+  /// The lowest order of the `limited` nodes whose derivatives reach an output.
+  int highest_order() const;
 
   bool has_guards() const { return std::ranges::any_of(nodes, is_guard, &Operation::fn); }
   /// Whether the first inputs have these bits.
@@ -109,6 +121,14 @@ Real apply(Fn fn, Real a, Real b);
 inline Real apply(Fn fn, Real x) { return apply(fn, x, x); }
 inline double apply(Fn fn, double a, double b) { return value_of(fn, a, b); }
 inline double apply(Fn fn, double x) { return value_of(fn, x, x); }
+
+// These two need a recorder at work.
+
+/// A constant that has a node. All its uses share that node, and nothing that is computed from it
+/// is rounded to a double before a replay in multiprecision.
+Real stored(double value);
+/// x, but a derivative beyond this order of any result that depends on it is an error.
+Real limited(Real x, int order);
 
 /// Thrown at the first guard of a recording that has no values. It is no std::exception, so that
 /// the function's own handlers let it pass.
@@ -131,6 +151,10 @@ class Recorder {
   const std::uint64_t tag;
   const bool has_values;
   bool has_met_guard = false;
+  /// When a Real was last found to be at most the least normal double: how many nodes there were
+  /// then, and whether it was a constant. needs_reflection knows Eigen's QR by that test.
+  std::size_t found_zero_at = 0;
+  bool zero_was_constant = false;
 
  private:
   Recorder* outer_;

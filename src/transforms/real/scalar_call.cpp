@@ -7,6 +7,7 @@
 
 #include "core/quota.hpp"
 #include "ops/support.hpp"
+#include "transforms/real/spectra.hpp"
 #include "transforms/real/sweeps.hpp"
 #include "transforms/real/tensor_replay.hpp"
 
@@ -205,6 +206,7 @@ class ScalarCall::Evaluation {
     function_.reset();
     before_last_.reset();
     function_ = call_.recorded_at(point);
+    require_derivative(*function_, request_);
   }
 
   void by_sweeps(std::span<double> y) {

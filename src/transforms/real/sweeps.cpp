@@ -6,12 +6,6 @@
 namespace cotan::detail::scalar {
 namespace {
 
-// Functions that are constant between their jumps.
-constexpr bool is_flat(Fn fn) {
-  return fn <= Fn::equal || fn == Fn::floor || fn == Fn::ceil || fn == Fn::rint ||
-         fn == Fn::polarity || fn == Fn::held;
-}
-
 // 1 if a is the larger, 0 if b is, and a half at a tie.
 template <class T>
 T share_of_larger(T a, T b) {
@@ -75,6 +69,7 @@ T slope(Fn fn, bool by_a, T a, T b, T y) {
     case Fn::min:
     case Fn::fmin: return by_a ? share_of_larger(b, a) : share_of_larger(a, b);
     case Fn::polygamma: return apply(Fn::polygamma, a + 1, b);
+    case Fn::limited: return by_a ? 1 : 0;
     default: return 0;
   }
 }
