@@ -12,7 +12,7 @@ set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION libdevel)
 # What cotan-dependencies.cmake looks for.
 set(CPACK_DEBIAN_PACKAGE_DEPENDS
-  "pkg-config, libhwy-dev, libopenblas-dev, libxxhash-dev, libzip-dev")
+  "pkg-config, libhwy-dev, libopenblas-dev, libxxhash-dev, libzip-dev, libmpfr-dev")
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "g++, librapidcheck-dev")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS
   "libopenmpi-dev, coinor-libipopt-dev, libeigen3-dev, libdlpack-dev, libgtest-dev")

@@ -15,7 +15,7 @@ function(cotan_configure target)
 endfunction()
 
 set(cotan_links Threads::Threads hwy::hwy PkgConfig::COTAN_OPENBLAS
-  PkgConfig::COTAN_XXHASH PkgConfig::COTAN_ZIP ${CMAKE_DL_LIBS})
+  PkgConfig::COTAN_XXHASH PkgConfig::COTAN_ZIP PkgConfig::COTAN_MPFR ${CMAKE_DL_LIBS})
 # Also holds where a parent project has chosen no build type.
 set(cotan_optimised $<OR:$<CONFIG:Release>,$<STREQUAL:$<CONFIG>,>>)
 

@@ -1,5 +1,8 @@
 // Elementary functions of Cmp, after Kahan, "Branch Cuts for Complex Elementary Functions" (1987).
 
+#include <algorithm>
+#include <numbers>
+
 #include "devices/host/scalar.hpp"
 #include "devices/multiprecision/functions.hpp"
 
@@ -9,6 +12,24 @@ namespace {
 using host::is_finite;
 using host::strong_product;
 using Machine = std::complex<double>;
+
+// For arguments that are zero, infinite or NaN, the answer comes from the function on doubles.
+
+/// A double that is zero, below 1, 1, above 1, infinite or NaN as x is, with the same sign.
+double representative(const Mp& x) {
+  if (!x.has_digits()) return static_cast<double>(x);
+  const Mp size = abs(x);
+  double value = std::clamp(static_cast<double>(size), 0x1p-1000, 0x1p1000);
+  if (value == 1 && size != 1) value = std::nextafter(value, size < 1 ? 0 : 2);
+  return x.negative ? -value : value;
+}
+
+/// x itself, unless it is a rounded multiple of pi / 4.
+Mp from_special_value(double x) {
+  constexpr double kEighthTurn = std::numbers::pi / 4;
+  const double count = std::round(x / kEighthTurn);
+  return std::isfinite(x) && count * kEighthTurn == x ? ldexp(count * pi(), -2) : Mp(x);
+}
 
 Cmp special_value(Machine (*function)(const Machine&), const Cmp& z) {
   const Machine value = function({representative(z.real()), representative(z.imag())});

@@ -1,10 +1,12 @@
 // The functions of <cmath> and <complex> for Mp and Cmp, with their branch cuts and special values.
-// Boost 1.74's own lose digits near zeros, throw on infinities or take minutes on large arguments.
+// The real ones are MPFR's, except polygamma. The complex ones are formulas in those.
 #pragma once
 
 #include "devices/multiprecision/number.hpp"
 
 namespace cotan::detail::multiprecision {
+
+const Mp& pi();
 
 Mp sqrt(const Mp& x);
 Mp hypot(const Mp& x, const Mp& y);
@@ -57,12 +59,5 @@ Cmp tanh(const Cmp& z);
 Cmp asinh(const Cmp& z);
 Cmp acosh(const Cmp& z);
 Cmp atanh(const Cmp& z);
-
-// For arguments that are zero, infinite or NaN, the answer comes from the function on doubles.
-
-/// A double that is zero, below 1, 1, above 1, infinite or NaN as x is, with the same sign.
-double representative(const Mp& x);
-/// x itself, unless it is a rounded multiple of pi / 4.
-Mp from_special_value(double x);
 
 }  // namespace cotan::detail::multiprecision

@@ -1,5 +1,5 @@
-// The element of mp tensors. Boost.Multiprecision does its rounded arithmetic, behind one source
-// file, so that templates over this type compile as fast as over double.
+// The element of mp tensors. MPFR does its rounded arithmetic, out of line, so that templates over
+// this type compile as fast as over double.
 #pragma once
 
 #include <array>
@@ -100,6 +100,14 @@ Mp operator/(const Mp& a, const Mp& b);
 std::partial_ordering operator<=>(const Mp& a, const Mp& b);
 inline bool operator==(const Mp& a, const Mp& b) { return std::is_eq(a <=> b); }
 
+/// For a number that has digits. Beyond the range, it overflows or underflows.
+constexpr Mp with_exponent(Mp x, std::int64_t exponent) {
+  if (exponent > Mp::kLargestExponent) return copysign(std::numeric_limits<double>::infinity(), x);
+  if (exponent < -Mp::kLargestExponent) return copysign(0, x);
+  x.exponent = static_cast<std::int32_t>(exponent);
+  return x;
+}
+
 // These are exact.
 Mp ldexp(const Mp& x, int power);
 Mp frexp(const Mp& x, int* power);
@@ -108,18 +116,6 @@ Mp floor(const Mp& x);
 Mp ceil(const Mp& x);
 Mp nearbyint(const Mp& x);
 Mp fmod(const Mp& a, const Mp& b);
-
-/// x = count x unit + rest, with |rest| at most about half a unit and good to its last digits.
-struct Reduction {
-  std::int64_t count;
-  Mp rest;
-};
-/// The unit is log 2, and |x| < 2^30.
-Reduction reduce_by_log2(const Mp& x);
-/// The unit is pi / 2, and the count is right modulo 4. Beyond 2^32768 the rest is NaN.
-Reduction reduce_by_right_angles(const Mp& x);
-const Mp& pi();
-const Mp& log_of_2();
 
 }  // namespace cotan::detail::multiprecision
 

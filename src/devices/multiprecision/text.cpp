@@ -1,72 +1,53 @@
-#include "devices/multiprecision/text.hpp"
+// Decimal text to and from Mp, in the same form in every locale.
 
 #include <algorithm>
-#include <optional>
 
 #include "devices/backend.hpp"
+#include "devices/multiprecision/mpfr.hpp"
 
 namespace cotan::detail {
 namespace {
 
 using multiprecision::Mp;
+using multiprecision::Mpfr;
 
-bool take(std::string_view& text, std::string_view choices) {
-  const bool found = !text.empty() && choices.find(text.front()) != std::string_view::npos;
-  if (found) text.remove_prefix(1);
-  return found;
-}
+constexpr const char* kAllButThePoint = "0123456789eE+-";
 
-bool take_minus(std::string_view& text) { return !take(text, "+") && take(text, "-"); }
-
-std::string_view take_digits(std::string_view& text) {
-  const std::string_view digits = text.substr(0, text.find_first_not_of("0123456789"));
-  text.remove_prefix(digits.size());
-  return digits;
-}
-
-/// Boost's parser passes some malformed text and overflows on long exponents, so it gets neither.
-std::optional<Mp> parse_unsigned(std::string_view text) {
-  constexpr int64_t kOutOfRange = 10'000'000;
-  constexpr std::size_t kMostDigits = 400;
-  if (text == "inf" || text == "infinity") return std::numeric_limits<Mp>::infinity();
-  if (text == "nan") return std::numeric_limits<Mp>::quiet_NaN();
-
-  std::string digits(take_digits(text));
-  const std::string_view fraction = take(text, ".") ? take_digits(text) : "";
-  digits += fraction;
-  int64_t exponent = 0;
-  if (take(text, "eE")) {
-    const int sign = take_minus(text) ? -1 : 1;
-    const std::string_view written = take_digits(text);
-    if (written.empty()) return std::nullopt;
-    for (const char digit : written)
-      exponent = std::min(exponent * 10 + (digit - '0'), int64_t{1} << 48);
-    exponent *= sign;
-  }
-  if (digits.empty() || !text.empty()) return std::nullopt;
-
-  digits.erase(0, digits.find_first_not_of('0'));
-  if (digits.empty()) return Mp(0);
-  exponent += std::ssize(digits) - std::ssize(fraction);
-  digits.resize(std::min(digits.size(), kMostDigits));
-  exponent = std::clamp(exponent - std::ssize(digits), -kOutOfRange, kOutOfRange);
-  return multiprecision::from_scientific(digits + 'e' + std::to_string(exponent));
+/// MPFR would also read spaces, other exponent marks and the locale's decimal point.
+bool is_plain_decimal(std::string_view text) {
+  if (text.starts_with('+') || text.starts_with('-')) text.remove_prefix(1);
+  if (text == "inf" || text == "infinity" || text == "nan") return true;
+  return !text.empty() &&
+         text.find_first_not_of(std::string(kAllButThePoint) + '.') == std::string_view::npos;
 }
 
 }  // namespace
 
 std::string multiprecision_to_text(const Tensor& x, int64_t offset, int digits) {
   constexpr int kMostDigits = 1000;
-  return decimal_text(data_of<Mp>(x)[offset], std::clamp(digits, 1, kMostDigits));
+  const Mp& number = data_of<Mp>(x)[offset];
+  const multiprecision::MpfrCaches caches;
+  char buffer[kMostDigits + 32];
+  mpfr_snprintf(buffer, sizeof buffer, "%.*RNg", std::clamp(digits, 1, kMostDigits),
+                Mpfr(number).get());
+  std::string text = buffer;
+  const std::size_t point = text.find_first_not_of(kAllButThePoint);
+  if (isfinite(number) && point != std::string::npos)
+    text.replace(point, text.find_first_of(kAllButThePoint, point) - point, 1, '.');
+  return text;
 }
 
 Tensor multiprecision_from_text(const std::string& decimal) {
-  std::string_view text = decimal;
-  const bool negative = take_minus(text);
-  const std::optional<Mp> size = parse_unsigned(text);
-  if (!size) fail<NumericError>("from_decimal: \"", decimal, "\" is not a decimal number");
+  Mpfr number;
+  char* end = nullptr;
+  if (is_plain_decimal(decimal)) {
+    const multiprecision::MpfrCaches caches;
+    mpfr_strtofr(number.get(), decimal.c_str(), &end, 10, MPFR_RNDN);
+  }
+  if (end != decimal.c_str() + decimal.size())
+    fail<NumericError>("from_decimal: \"", decimal, "\" is not a decimal number");
   Tensor x = allocate_on_host({}, DType::mp);
-  *data_of<Mp>(x) = negative ? -*size : *size;
+  *data_of<Mp>(x) = number.value();
   return x;
 }
 
