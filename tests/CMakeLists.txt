@@ -88,6 +88,7 @@ target_link_options(allocation_tests PRIVATE
 if(CMAKE_CXX_FLAGS MATCHES "sanitize=thread")  # its operator new would clash with the test's
   target_compile_definitions(allocation_tests PRIVATE COTAN_FAILS_ONLY_THE_POOL)
 endif()
+target_link_options(compile_tests PRIVATE LINKER:--wrap=read,--wrap=close,--wrap=rename)
 target_sources(lifetime_tests PRIVATE concurrency/workload.cpp)
 find_package(OpenMP QUIET COMPONENTS CXX)
 target_link_libraries(concurrency_tests PRIVATE $<TARGET_NAME_IF_EXISTS:OpenMP::OpenMP_CXX>)

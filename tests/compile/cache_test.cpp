@@ -284,7 +284,9 @@ TEST_F(CodeCache, AWriterThatIsKilledLeavesTheOldEntryWhole) {
     EXPECT_TRUE(testing::is_killed_after(written, [&] { entry.store(after); }));
     EXPECT_EQ(entry.read(), before);
   }
-  // A later writer clears away their drafts, once those are a day old.
+  // A later writer clears away their drafts, once those are a day old. At so small a limit, every
+  // writer looks for them.
+  const Variable limit("COTAN_CACHE_MB", "1");
   for (const fs::path& left : entries())
     fs::last_write_time(left, fs::last_write_time(left) - std::chrono::hours(25));
   ASSERT_TRUE(entry.store(after));

@@ -6,6 +6,7 @@
 #include <cerrno>
 #include <string>
 #include <system_error>
+#include <utility>
 
 namespace cotan::detail::jit {
 
@@ -20,7 +21,9 @@ class Descriptor {
   }
   Descriptor(const Descriptor&) = delete;
   Descriptor& operator=(const Descriptor&) = delete;
-  ~Descriptor() { close(number_); }
+  ~Descriptor() {
+    if (number_ >= 0) close(number_);
+  }
 
   int number() const { return number_; }
 
@@ -46,6 +49,11 @@ class Descriptor {
       if (count < 0 && errno != EINTR) throw_system_error(what_);
       if (count > 0) bytes.remove_prefix(static_cast<std::size_t>(count));
     }
+  }
+
+  /// Closes a file that was written. NFS reports a full disk or quota only then.
+  void finish() {
+    if (close(std::exchange(number_, -1)) != 0 && errno != EINTR) throw_system_error(what_);
   }
 
  private:

@@ -15,8 +15,19 @@ std::string read_file(const std::filesystem::path& path) {
 
 void write_file(const std::filesystem::path& path, const std::string& bytes) {
   const std::string name = path;
-  Descriptor(open(name.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR), name)
-      .write_all(bytes);
+  Descriptor file(open(name.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR),
+                  name);
+  file.write_all(bytes);
+  file.finish();
+}
+
+std::vector<std::filesystem::directory_entry> list_folder(const std::filesystem::path& folder) {
+  std::vector<std::filesystem::directory_entry> entries;
+  std::error_code error;
+  for (std::filesystem::directory_iterator at(folder, error), end; !error && at != end;
+       at.increment(error))
+    entries.push_back(*at);
+  return entries;
 }
 
 PrivateFolder::PrivateFolder(const std::filesystem::path& parent) {

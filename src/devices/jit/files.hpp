@@ -3,11 +3,15 @@
 
 #include <filesystem>
 #include <string>
+#include <vector>
 
 namespace cotan::detail::jit {
 
 std::string read_file(const std::filesystem::path& path);
+/// The file must be new.
 void write_file(const std::filesystem::path& path, const std::string& bytes);
+/// As much of the folder as can be read. It never fails.
+std::vector<std::filesystem::directory_entry> list_folder(const std::filesystem::path& folder);
 
 /// A new folder that only this user can enter, until the object goes.
 class PrivateFolder {

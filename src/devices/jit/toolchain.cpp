@@ -1,11 +1,16 @@
 #include "devices/jit/toolchain.hpp"
 
 #include <dlfcn.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/utsname.h>
 
 #include <algorithm>
+#include <atomic>
 #include <utility>
 
 #include "cotan/device.hpp"
+#include "devices/jit/descriptor.hpp"
 #include "devices/jit/disk_cache.hpp"
 #include "devices/jit/environment.hpp"
 #include "devices/jit/files.hpp"
@@ -38,8 +43,10 @@ Words joined(const Lists&... lists) {
 }
 
 std::string recipe_of(const Words& units, const Words& target) {
+  utsname system = {};
+  uname(&system);
   std::string recipe;
-  for (const std::string& part : joined(kFlags, kLinkFlags, target, units))
+  for (const std::string& part : joined(Words{system.machine}, kFlags, kLinkFlags, target, units))
     recipe.append(part).push_back('\0');
   return recipe;
 }
@@ -53,8 +60,10 @@ std::string identity_of(const std::string& compiler) {
          std::to_string(fs::last_write_time(file, error).time_since_epoch().count());
 }
 
-/// Gives the path of the library, in `folder`.
-fs::path run_compiler(const Words& compiler, Words units, const PrivateFolder& folder) {
+/// Gives the bytes of the library.
+std::string run_compiler(const Words& target, Words units) {
+  const Words compiler = joined(Words{chosen_compiler()}, kFlags, target);
+  const PrivateFolder folder(fs::temp_directory_path());
   // The longest go first, so that no core is left to finish one of them alone.
   std::ranges::sort(units, std::greater(), &std::string::size);
   const fs::path library = folder / "program.so";
@@ -70,18 +79,48 @@ fs::path run_compiler(const Words& compiler, Words units, const PrivateFolder& f
   }
   run_all(compilations, thread_count());
   output_of(link);
+  return read_file(library);
+}
+
+/// The file has no name by the time this returns, and its pages stay for as long as they are
+/// mapped.
+Library load_from_temporary_file(const std::string& bytes) {
+  // Given a name that it has loaded before, the loader would return that library.
+  static constinit std::atomic<std::uint64_t> count = 0;
+  std::error_code error;
+  const fs::path folder = fs::temp_directory_path(error);
+  if (error) return {};
+  std::string name = folder / ("cotan-code-" + std::to_string(++count) + "-XXXXXX");
+  const int number = mkostemp(name.data(), O_CLOEXEC);
+  if (number < 0) return {};
+  Library library;
+  try {
+    Descriptor file(number, name);
+    file.write_all(bytes);
+    file.finish();
+    library = Library(name);
+  } catch (const std::system_error&) {
+    library = {};  // the disk is full
+  }
+  unlink(name.c_str());
   return library;
 }
 
-Library load(const std::optional<fs::path>& file) { return file ? Library(*file) : Library(); }
+Library load(const std::optional<std::string>& bytes) {
+  try {
+    return bytes ? Library::from_bytes(*bytes) : Library();
+  } catch (const std::runtime_error&) {
+    return {};
+  }
+}
 
-Library build_and_store(const Words& compiler, const Words& units, const CacheEntry& entry) {
-  const PrivateFolder folder(fs::temp_directory_path());
-  const fs::path built = run_compiler(compiler, units, folder);
-  // Either file system may forbid running code.
-  if (Library library = load(entry.store(read_file(built)))) return library;
-  if (Library library{built}) return library;
-  throw std::runtime_error(dlerror());
+Library build_and_store(const Words& target, const Words& units, const CacheEntry& entry,
+                        bool replaces) {
+  const std::string bytes = run_compiler(target, units);
+  Library library = Library::from_bytes(bytes);
+  // Of many processes that start at once, all but the first find the entry there by now.
+  if (replaces || !entry.read()) entry.store(bytes);
+  return library;
 }
 
 }  // namespace
@@ -93,12 +132,32 @@ Library::Library(const std::string& path) {
   if (void* handle = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL)) handle_.reset(handle, dlclose);
 }
 
+Library Library::from_bytes(const std::string& bytes) {
+  if (Library library = load_from_temporary_file(bytes)) return library;
+  // The temporary folder may be full, or forbid running code. A file in memory comes second since
+  // it holds a descriptor: the number is in its name, which must not recur while it is loaded.
+  const auto file =
+      std::make_shared<const Descriptor>(memfd_create("cotan-code", MFD_CLOEXEC), "memfd_create");
+  file->write_all(bytes);
+  const std::string name = "/proc/self/fd/" + std::to_string(file->number());
+  void* handle = dlopen(name.c_str(), RTLD_NOW | RTLD_LOCAL);
+  if (handle == nullptr) throw std::runtime_error(dlerror());
+  Library library;
+  library.handle_.reset(handle, [file](void* loaded) { dlclose(loaded); });
+  return library;
+}
+
 void* Library::symbol(const std::string& name) const { return dlsym(handle_.get(), name.c_str()); }
 
-// Unlike -march=native, a list of features means the same on every machine that shares a cache.
+// Unlike -march=native, a list of features means the same on every machine that shares a cache. It
+// starts from the baseline, since a cluster's compiler may default to the processor that it is on.
 Words processor_flags() {
   Words flags;
+#ifdef __aarch64__
+  flags.emplace_back("-march=armv8-a");  // which has vectors and fused multiply-add
+#endif
 #ifdef __x86_64__
+  flags.emplace_back("-march=x86-64");
   __builtin_cpu_init();  // a static initialiser may get here first
   const auto add_if = [&](bool is_present, const char* flag) {
     if (is_present) flags.emplace_back(flag);
@@ -115,23 +174,28 @@ Words processor_flags() {
   // Clang may otherwise split vectors of 64 bytes in two.
   add_if(__builtin_cpu_supports("avx512f"), "-mprefer-vector-width=512");
 #endif
-  return flags;  // every 64-bit Arm has its vectors and fused multiply-add
+  return flags;
+}
+
+std::string chosen_compiler() { return environment("COTAN_CC", "cc"); }
+
+Library build_afresh(const Words& units) {
+  return Library::from_bytes(run_compiler(processor_flags(), units));
 }
 
 Library build(const Words& units, const Words& target) {
-  const std::string compiler = environment("COTAN_CC", "cc");
+  const std::string compiler = chosen_compiler();
   const std::string identity = identity_of(compiler);
   const CacheEntry entry(recipe_of(units, target), identity);
   // Another compiler's code serves only if the chosen one is missing or fails.
   const bool is_hopeless = current_attempt != nullptr && current_attempt->failed;
-  if (Library library =
-          load(identity.empty() || is_hopeless ? entry.find_by_any_maker() : entry.find()))
-    return library;
+  const auto kept = identity.empty() || is_hopeless ? entry.read_by_any_maker() : entry.read();
+  if (Library library = load(kept)) return library;
   if (is_hopeless) return {};
   try {
-    return build_and_store(joined(Words{compiler}, kFlags, target), units, entry);
+    return build_and_store(target, units, entry, kept.has_value());
   } catch (const std::runtime_error& error) {
-    if (Library library = load(entry.find_by_any_maker())) return library;
+    if (Library library = load(entry.read_by_any_maker())) return library;
     if (current_attempt != nullptr) current_attempt->failed = true;
     warn_once(
         "compiler " + compiler,

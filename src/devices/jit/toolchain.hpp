@@ -18,6 +18,9 @@ class Library {
   Library() = default;
   /// Empty if the file does not load.
   explicit Library(const std::string& path);
+  /// From the bytes of a shared library, by way of a copy that no other process knows. A
+  /// std::runtime_error says why they do not load.
+  static Library from_bytes(const std::string& bytes);
 
   explicit operator bool() const { return handle_ != nullptr; }
   void* symbol(const std::string& name) const;
@@ -44,6 +47,13 @@ class BuildAttempt {
 
 /// The compiler's flags for the instruction sets of this processor, such as -mavx2.
 std::vector<std::string> processor_flags();
+
+/// The name or path of the C compiler: COTAN_CC, or else cc.
+std::string chosen_compiler();
+
+/// Compiles and loads as build() does, but never uses the cache, and reports a failure as a
+/// std::runtime_error.
+Library build_afresh(const std::vector<std::string>& units);
 
 /// Compiles one or more translation units, up to thread_count() at a time, into one library. They
 /// may call each other's functions. Each unit costs a start of the compiler, some 25 ms.
