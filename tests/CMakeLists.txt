@@ -89,6 +89,8 @@ if(CMAKE_CXX_FLAGS MATCHES "sanitize=thread")  # its operator new would clash wi
   target_compile_definitions(allocation_tests PRIVATE COTAN_FAILS_ONLY_THE_POOL)
 endif()
 target_link_options(compile_tests PRIVATE LINKER:--wrap=read,--wrap=close,--wrap=rename)
+add_dependencies(compile_tests cotan_doctor)
+set_property(SOURCE compile/diagnosis_test.cpp PROPERTY COMPILE_DEFINITIONS COTAN_DOCTOR="$<TARGET_FILE:cotan_doctor>")
 target_sources(lifetime_tests PRIVATE concurrency/workload.cpp)
 find_package(OpenMP QUIET COMPONENTS CXX)
 target_link_libraries(concurrency_tests PRIVATE $<TARGET_NAME_IF_EXISTS:OpenMP::OpenMP_CXX>)

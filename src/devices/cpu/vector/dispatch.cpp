@@ -7,6 +7,7 @@
 #include <functional>
 
 #include "devices/cpu/kernels.hpp"
+#include "devices/cpu/vector/chosen_target.hpp"
 #include "devices/host/array_kernels.hpp"
 #include "devices/host/map_kernels.hpp"
 #include "devices/host/vector_targets.hpp"
@@ -38,12 +39,21 @@ void install([[maybe_unused]] KernelTables& tables) {
 #endif
 }
 
+int64_t this_target() { return HWY_TARGET; }
+
 }  // namespace cotan::detail::host::HWY_NAMESPACE
 
 #if HWY_ONCE
 namespace cotan::detail::host {
 
 HWY_EXPORT(install);
+HWY_EXPORT(this_target);
+
+std::string chosen_vector_target() {
+  const int64_t target = HWY_DYNAMIC_DISPATCH(this_target)();
+  if (target == HWY_EMU128 || target == HWY_SCALAR) return {};
+  return target == HWY_AVX3 ? "AVX-512" : hwy::TargetName(target);
+}
 
 void add_vector_kernels(KernelTables& tables) {
   HWY_DYNAMIC_DISPATCH(install)(tables);
