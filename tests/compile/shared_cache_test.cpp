@@ -16,7 +16,11 @@ namespace {
 /// How many of the next calls go wrong.
 std::atomic<int> stale_reads = 0, old_reads = 0, full_closes = 0, repeated_renames = 0;
 
-bool is_due(std::atomic<int>& count) { return count > 0 && count-- > 0; }
+bool is_due(std::atomic<int>& count) {
+  if (count <= 0) return false;
+  --count;
+  return true;
+}
 
 int failing_with(int code) {
   errno = code;

@@ -243,6 +243,8 @@ M doubles_of(const Columns<T>& from) {
   return matrix_of<M>(values);
 }
 
+// NOLINTBEGIN(bugprone-crtp-constructor-accessibility): Eigen's classes inherit the constructors
+
 /// What EigenSolver and ComplexEigenSolver share. `Solver` is the same class on doubles.
 template <class Derived, class M, class Solver>
 class GeneralSolver {
@@ -370,6 +372,8 @@ class Svd : public Eigen::SVDBase<Derived> {
 
   Columns<T> matrix_{0, 0};
 };
+
+// NOLINTEND(bugprone-crtp-constructor-accessibility)
 
 }  // namespace cotan::detail::eigen
 
@@ -520,6 +524,7 @@ class BDCSVD<M>
 };
 
 // The factors of these are not unique, so only the path of the iteration defines their derivatives.
+// NOLINTBEGIN(bugprone-macro-parentheses): Name is a template's
 #define COTAN_REFUSE(Name, cure)                                           \
   template <class M>                                                       \
   class Name;                                                              \
@@ -530,6 +535,7 @@ class BDCSVD<M>
                   " would lose the derivatives of entries that are zero, " \
                   "so it takes no Reals; use " cure);                      \
   };
+// NOLINTEND(bugprone-macro-parentheses)
 COTAN_REFUSE(RealSchur, "EigenSolver, or linalg::sqrtm, logm or expm on tensors")
 COTAN_REFUSE(ComplexSchur, "ComplexEigenSolver, or linalg::sqrtm, logm or expm on tensors")
 COTAN_REFUSE(HessenbergDecomposition, "EigenSolver")

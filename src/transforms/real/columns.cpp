@@ -4,6 +4,8 @@
 
 #include <numeric>
 
+#include "core/exports.hpp"
+
 namespace cotan::detail {
 namespace scalar {
 namespace {
@@ -112,8 +114,8 @@ Columns<T> solve_full_rank(const Columns<T>& a, const Columns<T>& b) {
   using scalar::Qr;
   return a.rows >= a.cols ? Qr<T>(a).solve(b) : Qr<T>(scalar::adjoint(a)).solve_adjoint(b);
 }
-template Columns<Real> solve_full_rank(const Columns<Real>&, const Columns<Real>&);
-template Columns<scalar::Complex> solve_full_rank(const Columns<scalar::Complex>&,
-                                                  const Columns<scalar::Complex>&);
+template COTAN_EXPORT Columns<Real> solve_full_rank(const Columns<Real>&, const Columns<Real>&);
+template COTAN_EXPORT Columns<scalar::Complex> solve_full_rank(const Columns<scalar::Complex>&,
+                                                               const Columns<scalar::Complex>&);
 
 }  // namespace cotan::detail

@@ -18,6 +18,7 @@
 
 #include "transforms/real/spectra.hpp"
 
+#include "core/exports.hpp"
 #include "core/fail.hpp"
 #include "transforms/real/columns.hpp"
 
@@ -434,12 +435,12 @@ Columns<T> hermitian_root(const Columns<T>& a, const Columns<Real>& values,
 }
 
 // NOLINTBEGIN(bugprone-macro-parentheses): T is a type
-#define COTAN_INSTANTIATE(T)                                                                     \
-  template void refine_hermitian(const Columns<T>&, Columns<Real>&, Columns<T>&);                \
-  template void refine_svd(const Columns<T>&, Columns<T>&, Columns<Real>&, Columns<T>&, bool,    \
-                           bool);                                                                \
-  template Columns<T> hermitian_root(const Columns<T>&, const Columns<Real>&, const Columns<T>&, \
-                                     bool);
+#define COTAN_INSTANTIATE(T)                                                                   \
+  template COTAN_EXPORT void refine_hermitian(const Columns<T>&, Columns<Real>&, Columns<T>&); \
+  template COTAN_EXPORT void refine_svd(const Columns<T>&, Columns<T>&, Columns<Real>&,        \
+                                        Columns<T>&, bool, bool);                              \
+  template COTAN_EXPORT Columns<T> hermitian_root(const Columns<T>&, const Columns<Real>&,     \
+                                                  const Columns<T>&, bool);
 // NOLINTEND(bugprone-macro-parentheses)
 COTAN_INSTANTIATE(Real)
 COTAN_INSTANTIATE(Complex)
