@@ -10,6 +10,7 @@ channels:
 dependencies:
   - gcc >=12
   - gxx >=12
+  - binutils
   - cmake >=3.25
   - ninja
   - pkg-config

@@ -27,6 +27,13 @@ if(COTAN_ONE_VECTOR_TARGET AND NOT CMAKE_CROSSCOMPILING)
   endif()
 endif()
 
+if(COTAN_DEMO_ONLY)
+  # Without inlining, Highway's vectors are a hundred times slower.
+  set_source_files_properties(devices/cpu/matrix/large.cpp devices/cpu/vector/dispatch.cpp
+    devices/cpu/vector/functions/install.cpp devices/cpu/vector/gemm.cpp
+    PROPERTIES COMPILE_OPTIONS -O1 SKIP_PRECOMPILE_HEADERS ON)
+endif()
+
 # The rest is for an optimised build. In another, it would only keep files out of a unity build.
 if(NOT "${CMAKE_BUILD_TYPE}" MATCHES "^(Rel.*|)$")
   return()
