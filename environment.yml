@@ -20,6 +20,7 @@ dependencies:
   - libboost-devel >=1.74
   - xxhash
   - libzip >=1.6
+  - mpfr >=4
   - fast_float
   # Only the tests need the rest.
   - make

@@ -31,6 +31,7 @@ requirements:
     - libboost-headers >=1.74
     - xxhash
     - libzip >=1.6
+    - mpfr >=4
     - fast_float
     - rapidcheck
   run:
