@@ -55,9 +55,14 @@ class EigenLdlt final
     std::partial_sum(elimination.below.begin(), elimination.below.end(), l.outerIndexPtr() + 1);
     l.resizeNonZeros(l.outerIndexPtr()[n]);
     this->m_parent = Eigen::Map<const Eigen::VectorXi>(elimination.parent.data(), n);
-    this->m_nonZerosPerCol.resize(n);
     this->m_analysisIsOk = true;
+#if EIGEN_MAJOR_VERSION >= 5
+    this->m_workSpace.resize(3 * n);
+    this->template factorize_preordered<true, false>(upper_triangle_of(a));
+#else
+    this->m_nonZerosPerCol.resize(n);
     this->template factorize_preordered<true>(upper_triangle_of(a));
+#endif
 
     Ldlt<T>& parts = *this;
     parts.step_of = elimination.step_of;

@@ -67,7 +67,7 @@ std::optional<Colours> first_fit(const Adjacency& a, int64_t most = kUnlimited) 
 }
 
 // Takes the colours as a block of its own, and gives them under their new numbers.
-const Colours& add_block(Directions& directions, Colours colours) {
+std::span<const std::int32_t> add_block(Directions& directions, Colours colours) {
   const std::int32_t first = std::exchange(directions.count, directions.count + count_of(colours));
   for (std::int32_t& colour : colours) colour += colour == kNone ? 0 : first;
   return directions.blocks.emplace_back(std::move(colours));
@@ -153,7 +153,7 @@ void colour_block(Colouring& result, const Adjacency& pattern, const Adjacency& 
       is_forward = !is_forward;
     }
   }
-  const Colours& own = add_block(is_forward ? result.forward : result.reverse, std::move(colours));
+  const auto own = add_block(is_forward ? result.forward : result.reverse, std::move(colours));
   set_sources(result, pattern, block,
               [&](int64_t i, int64_t j) { return is_forward ? own[j] : ~own[i]; });
 }
@@ -232,7 +232,7 @@ void colour_symmetric_block(Colouring& result, const Adjacency& pattern, const A
       paths <= kPathsPerEntry * static_cast<double>(block.entries()) + kAlwaysAffordable) {
     if (auto star = star_colouring(block, count_of(colours) - 1)) colours = std::move(*star);
   }
-  const Colours& own = add_block(result.forward, std::move(colours));
+  const auto own = add_block(result.forward, std::move(colours));
   std::vector<std::int32_t> uses(result.forward.count);
   int64_t counted = -1;
   set_sources(result, pattern, block, [&](int64_t i, int64_t j) {
@@ -268,7 +268,7 @@ Colouring colour_symmetric(const Adjacency& pattern) {
     colour_symmetric_block(result, pattern, pattern);
   } else {
     const Adjacency hubs = entries_where(pattern, [&](int64_t i, int64_t) { return is_hub(i); });
-    const Colours& own = add_block(result.forward, *first_fit(hubs));
+    const auto own = add_block(result.forward, *first_fit(hubs));
     set_sources(result, pattern, pattern,
                 [&](int64_t i, int64_t j) { return is_hub(j) ? own[j] : ~own[i]; });
     colour_symmetric_block(result, pattern, entries_where(pattern, [&](int64_t i, int64_t j) {
