@@ -13,7 +13,7 @@ Tensor product(const Tensor& a, const Tensor& b) {
   return out;
 }
 
-Tensor adjoint(const Tensor& a) {
+Tensor adjoint_of(const Tensor& a) {
   return transposed(is_complex(node(a).dtype) ? mapped(MapFn::conj, {a}) : a);
 }
 
@@ -52,7 +52,7 @@ void expect_same(const Tensor& got, const Tensor& expected, double size = 0) {
 }
 
 void expect_orthonormal(const Tensor& q) {
-  expect_same(product(adjoint(q), q), identity(dims(q)[1], dims(q)[1], node(q).dtype));
+  expect_same(product(adjoint_of(q), q), identity(dims(q)[1], dims(q)[1], node(q).dtype));
 }
 
 void expect_positive_phases(const Tensor& vectors) {
@@ -99,7 +99,7 @@ class Matrices : public ::testing::TestWithParam<DType> {
     expect_same(product(times(u, s), vh), a);
     expect_same(alone, s);
     expect_orthonormal(u);
-    expect_orthonormal(adjoint(vh));
+    expect_orthonormal(adjoint_of(vh));
     expect_positive_phases(u);
     EXPECT_TRUE(std::ranges::is_sorted(values_of(s), {}, [](Value z) { return -z.real(); }));
   }
@@ -109,8 +109,8 @@ class Matrices : public ::testing::TestWithParam<DType> {
                  alone = fresh({n}, real);
     cpu().eigh(a, values, vectors);
     cpu().eigh(a, alone, {});
-    expect_same(product(times(vectors, values), adjoint(vectors)),
-                times(mapped(MapFn::add, {a, adjoint(a)}), 0.5));
+    expect_same(product(times(vectors, values), adjoint_of(vectors)),
+                times(mapped(MapFn::add, {a, adjoint_of(a)}), 0.5));
     expect_same(alone, values);
     expect_orthonormal(vectors);
     expect_positive_phases(vectors);
@@ -122,7 +122,7 @@ class Matrices : public ::testing::TestWithParam<DType> {
     const Tensor values = fresh({n}, complex), vectors = fresh({n, n}, complex);
     cpu().eig(a, values, vectors);
     expect_same(product(cast(a, complex), vectors), times(vectors, values), largest(a));
-    expect_same(times(product(adjoint(vectors), vectors), identity(n, n, real)),
+    expect_same(times(product(adjoint_of(vectors), vectors), identity(n, n, real)),
                 identity(n, n, complex));
     expect_positive_phases(vectors);
     const Values spectrum = values_of(values);
@@ -172,7 +172,7 @@ TEST_P(Matrices, LuReconstructsAndSolves) {
            {random_normal({n, 1}, dtype), transposed(random_normal({9, n}, dtype)), Tensor()}) {
         const Tensor side = b.defined() ? b : identity(n, n, dtype), x = fresh(dims(side), dtype);
         cpu().lu_solve(packed, rows, b, is_adjoint, x);
-        expect_same(product(is_adjoint ? adjoint(a) : a, x), side, largest(a) * largest(x));
+        expect_same(product(is_adjoint ? adjoint_of(a) : a, x), side, largest(a) * largest(x));
       }
     }
   });
@@ -207,8 +207,8 @@ TEST_P(Matrices, CholeskyFactorsTheHermitianPart) {
     cpu().cholesky(definite, l, failed_at);
     EXPECT_EQ(*data_of<int64_t>(failed_at), 0);
     EXPECT_EQ(largest(below(transposed(l))), 0);
-    expect_same(product(l, adjoint(l)),
-                times(mapped(MapFn::add, {definite, adjoint(definite)}), 0.5));
+    expect_same(product(l, adjoint_of(l)),
+                times(mapped(MapFn::add, {definite, adjoint_of(definite)}), 0.5));
     cpu().copy(cast(Tensor(0.0), dtype), strided_view(definite, {}, {}, n / 2 * (n + 1)));
     cpu().cholesky(definite, l, failed_at);
     EXPECT_EQ(*data_of<int64_t>(failed_at), n / 2 + 1);

@@ -12,6 +12,9 @@
 
 namespace cotan::testing {
 
+// In a unity build this namespace would hide GoogleTest's from the files that follow.
+using namespace ::testing;
+
 using In = const Tensor&;
 using Function = std::function<Tensor(In)>;
 inline constexpr std::complex<double> kI{0, 1};

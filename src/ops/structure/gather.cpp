@@ -83,7 +83,8 @@ class Scatter final : public KernelOp, public InPlace {
     update(device, y[0], x, attrs);
   }
   TensorList evaluate_in_place(TensorList& x, const Attrs& attrs) const override {
-    const Backend& device = backend_of(*this, infer(x, attrs)[0]);
+    const Specs results = infer(x, attrs);
+    const Backend& device = backend_of(*this, results[0]);
     Tensor out = writable(std::move(x[0]));
     update(device, out, x, attrs);
     return just(std::move(out));
