@@ -32,6 +32,7 @@ requirements:
     - xxhash
     - libzip >=1.6
     - mpfr >=4
+    - mpfr >=4
     - fast_float
     - rapidcheck
   run:
