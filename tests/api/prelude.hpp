@@ -1,5 +1,6 @@
 // What the lines of mistakes.txt may use.
 #include <cotan/cotan.hpp>
+#include <cotan/real.hpp>
 
 namespace ct = cotan;
 
@@ -7,6 +8,10 @@ inline ct::Tensor x, y;
 inline ct::Tensors w;
 inline ct::Tensor f(const ct::Tensor& a) { return a; }
 
+/// As much of an Eigen matrix as cotan looks at.
+struct MatrixOfReals {
+  using Scalar = ct::Real;
+};
 struct Point {
   ct::Tensor a, b;
 };

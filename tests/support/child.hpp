@@ -1,6 +1,7 @@
 // Running part of a test in a process of its own.
 #pragma once
 
+#include <gtest/gtest.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -9,6 +10,9 @@
 #include <functional>
 
 namespace cotan::testing {
+
+// In a unity build this namespace would hide GoogleTest's from the files that follow.
+using namespace ::testing;
 
 /// The wait status of a child of fork that runs `passes`: 0 if that returns true.
 inline int status_of_child(const std::function<bool()>& passes) {
