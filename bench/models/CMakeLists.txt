@@ -1,11 +1,18 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 file(GLOB field_sources CONFIGURE_DEPENDS fields/*.cpp)
-add_executable(cotan_models ${sources} ${field_sources})
-cotan_configure(cotan_models)
+list(FILTER sources EXCLUDE REGEX "/main[.]cpp$")
+# tests/gpu/compile assembles their kernels.
+add_library(benchmark_models OBJECT ${sources} ${field_sources})
+cotan_configure(benchmark_models)
 # The work is in the library.
-target_compile_options(cotan_models PRIVATE -O1)
+target_compile_options(benchmark_models PRIVATE -O1)
 set_source_files_properties(${field_sources} PROPERTIES COMPILE_OPTIONS -O0)
-target_link_libraries(cotan_models PRIVATE cotan::cotan PkgConfig::COTAN_OPENBLAS)
+target_link_libraries(benchmark_models PUBLIC cotan::cotan PkgConfig::COTAN_OPENBLAS)
+
+add_executable(cotan_models main.cpp)
+cotan_configure(cotan_models)
+target_compile_options(cotan_models PRIVATE -O1)
+target_link_libraries(cotan_models PRIVATE benchmark_models)
 
 pkg_check_modules(COTAN_ADOLC REQUIRED QUIET IMPORTED_TARGET adolc)
 add_executable(adolc_models rivals/adolc.cpp)

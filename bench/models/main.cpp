@@ -5,18 +5,14 @@
 
 #include <fstream>
 
-#include "model.hpp"
+#include "all.hpp"
 #include "worker.hpp"
 
 namespace models {
 namespace {
 
 Problem problem_named(const std::string& name, Size size) {
-  Models all;
-  for (const auto some :
-       {array_models, matrix_models, loop_models, field_models, round1_models, round2_models,
-        round3_models, round4_models, round5_models, signals_models, statistics_models})
-    all.merge(some());
+  Models all = all_models();
   if (!all.contains(name)) throw std::invalid_argument("there is no model named " + name);
   return all[name](size);
 }

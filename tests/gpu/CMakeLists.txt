@@ -8,10 +8,44 @@ endfunction()
 
 function(cotan_gpu_test name label)
   add_test(NAME ${name} COMMAND ${ARGN} --gtest_brief=1)
+  set(folder ${PROJECT_BINARY_DIR}/tests/gpu)
+  if(label MATCHES "^gpu-(emulated|driver)$")
+    # The emulator keeps every kernel in a subfolder, for all of these runs. cotan's own cache would
+    # hold each again for every compiler, and is searched whole at each store, so it stays small.
+    set(environment COTAN_CACHE_DIR=${folder}/emulator_cache COTAN_CACHE_MB=2)
+  else()
+    set(environment COTAN_CACHE_DIR=${folder}/code_cache)
+  endif()
   set_tests_properties(${name} PROPERTIES LABELS ${label} SKIP_RETURN_CODE 77
-    ENVIRONMENT COTAN_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/code_cache)
+    ENVIRONMENT "${environment}")
 endfunction()
 
+# Runs PROGRAM on each device that main.cpp offers. Threads go forwards behind a vendor's driver
+# layer, where that is built, and backwards on the bare emulator.
+function(cotan_gpu_runs prefix program)
+  set(vendors CUDA HIP)
+  set(warps warp32 warp64)
+  set(earlier "")
+  foreach(vendor warp IN ZIP_LISTS vendors warps)
+    string(TOLOWER ${vendor} device)
+    cotan_gpu_test(${prefix}_${device} gpu ${program} --device=${device})
+    if(COTAN_WITH_${vendor})
+      set(forwards ${device}-stand-in)
+      cotan_gpu_test(${prefix}_${forwards} gpu-driver ${program} --device=${forwards} ${ARGN})
+    else()
+      set(forwards ${warp})
+      cotan_gpu_test(${prefix}_${forwards} gpu-emulated ${program} --device=${forwards} ${ARGN})
+    endif()
+    cotan_gpu_test(${prefix}_${warp}-backwards gpu-emulated ${program} --device=${warp}-backwards ${ARGN})
+    # The first run builds most kernels, and the later ones find them in the cache.
+    set_tests_properties(${prefix}_${forwards} PROPERTIES DEPENDS "${earlier}")
+    set_tests_properties(${prefix}_${warp}-backwards PROPERTIES DEPENDS ${prefix}_${forwards})
+    set(earlier ${prefix}_${forwards})
+  endforeach()
+endfunction()
+
+add_subdirectory(compile)
+add_subdirectory(driver)
 add_subdirectory(matrices)
 
 file(GLOB sources CONFIGURE_DEPENDS emulator/*.cpp)
@@ -20,7 +54,7 @@ cotan_gpu_test_target(cotan_emulator)
 # Its fibers would garble the call stacks that ThreadSanitizer keeps.
 set_source_files_properties(emulator/block.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=thread)
 target_compile_definitions(cotan_emulator PRIVATE COTAN_CXX_COMPILER="${CMAKE_CXX_COMPILER}")
-target_link_libraries(cotan_emulator PRIVATE Boost::context ${CMAKE_DL_LIBS})
+target_link_libraries(cotan_emulator PRIVATE Boost::context PkgConfig::COTAN_XXHASH ${CMAKE_DL_LIBS})
 
 # One program for the emulator and for hardware: --device chooses (see main.cpp).
 file(GLOB sources CONFIGURE_DEPENDS *.cpp ../registry/*_samples.cpp ../compile/support.cpp)
@@ -28,22 +62,6 @@ add_executable(gpu_tests ${sources})
 cotan_gpu_test_target(gpu_tests)
 target_compile_options(gpu_tests PRIVATE -O0)
 target_precompile_headers(gpu_tests REUSE_FROM test_headers)
-target_link_libraries(gpu_tests PRIVATE cotan_emulator cotan::gradcheck GTest::gtest)
-
-foreach(device cuda hip)
-  cotan_gpu_test(gpu_${device} gpu gpu_tests --device=${device})
-endforeach()
-# The first builds the kernels, and the others find them in the cache.
-cotan_gpu_test(gpu_warp32 gpu-emulated gpu_tests --device=warp32)
-foreach(device warp64-backwards warp32-backwards warp64)
-  cotan_gpu_test(gpu_${device} gpu-emulated gpu_tests --device=${device})
-  set_tests_properties(gpu_${device} PROPERTIES DEPENDS gpu_warp32)
-endforeach()
-
-add_executable(gpu_compile_tests compile/compile_test.cpp)
-cotan_gpu_test_target(gpu_compile_tests)
-target_compile_options(gpu_compile_tests PRIVATE -O0)
-target_link_libraries(gpu_compile_tests PRIVATE GTest::gtest)
-foreach(target sm_80 sm_90 gfx90a)
-  cotan_gpu_test(gpu_${target} gpu-compile gpu_compile_tests ${target})
-endforeach()
+target_link_libraries(gpu_tests PRIVATE cotan_stand_ins cotan::gradcheck GTest::gtest)
+cotan_gpu_runs(gpu gpu_tests)
+cotan_gpu_test(gpu_offsets gpu-emulated gpu_tests --device=hollow)

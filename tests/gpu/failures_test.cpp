@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "cotan/dlpack.hpp"
+#include "devices/gpu/replay.hpp"
 #include "gpu/support.hpp"
 
 namespace cotan::testing {
@@ -103,10 +104,21 @@ TEST_F(GpuErrorsAcrossThreads, DoNotStopTheFusedLoopsOfABystander) {
 }
 
 TEST_F(GpuErrorsAcrossThreads, OfAGraphReachTheThreadThatReplaysIt) {
-  const auto f = compile([](In y, In i) { return sin(cos(sin(take(y, i, 0)))); }, {.fuse = false});
+  using detail::TensorList;
+  detail::gpu::Replay replay(gpu_backend());
+  const auto f = [&](In values, In indices) {
+    TensorList inputs{values, indices};
+    const auto program = [](TensorList& y) {
+      return TensorList{sin(cos(sin(take(y[0], y[1], 0))))};
+    };
+    return replay.run(inputs, program)[0];
+  };
   const Tensor good = on_gpu(arange(5)), bad = good + 70, want = sin(cos(sin(counting({5}))));
   for (int i = 0; i < 3; ++i) EXPECT_MATCHES(f(x, good), want, 1e-14);
+  detail::gpu::Gpu& gpu = gpu_backend().gpu();
+  const std::uint64_t replays = gpu.counts().replays;
   const auto [before, after] = elsewhere([&] { return std::pair{f(x, good), f(x, bad)}; });
+  EXPECT_EQ(gpu.counts().replays - replays, gpu.driver().can_capture() ? 2U : 0U);
   EXPECT_MATCHES(f(x, good), want, 1e-14);
   EXPECT_MATCHES(before, want, 1e-14);
   EXPECT_REFUSED(ShapeError, after.to_vector(), "70");

@@ -1,6 +1,7 @@
 // Every sample of the registry on the device, in every mode, against the CPU. The registry's own
 // tests hold the CPU to fifty-digit differences.
 
+#include "devices/gpu/matrices/libraries.hpp"
 #include "gpu/support.hpp"
 #include "registry/samples.hpp"
 
@@ -9,12 +10,12 @@ namespace {
 
 using Work = std::function<Tensor(const Tensors&)>;
 
-// HIP has no eig, and NVIDIA's libraries cannot run on the emulator.
+// eig needs NVIDIA's libraries, which HIP and the bare emulator lack.
 bool is_known_gap(const std::string& message) {
   if (message.find("sparse factorisations run only on the CPU") != std::string::npos) return true;
   if (message.find("Schur form, which only the CPU computes") != std::string::npos) return true;
-  return (is_emulated() || test_device().kind() == Device::Kind::hip) &&
-         message.starts_with("eig:");
+  return message.starts_with("eig:") &&
+         detail::gpu::matrices::libraries_of(gpu_backend().gpu()) == nullptr;
 }
 
 // The tensors that a sample makes for itself go to the device too.

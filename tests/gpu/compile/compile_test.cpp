@@ -1,14 +1,10 @@
 // Every kind of kernel, in every dtype, must compile for real GPUs. That needs no device.
-//
-// usage: gpu_compile_tests TARGET [GoogleTest's options], where TARGET is like sm_90 or gfx90a.
 
 #include <gtest/gtest.h>
 
-#include <iostream>
-
 #include "devices/gpu/array_kernels.hpp"
 #include "devices/gpu/devices.hpp"
-#include "devices/jit/disk_cache.hpp"
+#include "gpu/compile/target.hpp"
 #include "gpu/sample_kernels.hpp"
 
 namespace cotan::detail::gpu {
@@ -17,30 +13,30 @@ namespace {
 constexpr DType kDTypes[] = {DType::boolean, DType::i32, DType::i64, DType::f32,
                              DType::f64,     DType::c64, DType::c128};
 
-std::unique_ptr<Compiler> compiler;
-
-// Many kernels go into one unit, since a compiler is slow to start. What has compiled before is
-// remembered by the cache, as a product's kernels are.
-void expect_to_compile(const std::vector<Source>& sources) {
-  ASSERT_FALSE(sources.empty());
-  const std::string unit = translation_unit(*compiler, sources);
-  const jit::CacheEntry entry(compiler->identity() + unit);
-  std::optional<std::string> binary = entry.read();
-  if (!binary) entry.store(binary.emplace(compiler->compile(unit)));
-  EXPECT_NE(binary->find("\177ELF"), std::string::npos);
-  for (int i = 0; i < length(sources); ++i)
-    EXPECT_NE(binary->find(entry_name(sources[i], i)), std::string::npos) << sources[i].name;
+// With the largest block, and as much dynamic shared memory as Limits lets any launch ask for.
+Launched at_its_limits(const Source& source) {
+  return {source, {.threads = source.most_threads, .shared_bytes = std::size_t{48} << 10}};
 }
 
-void expect_to_compile(const std::vector<const Family*>& families) {
-  std::vector<Source> sources;
+Launched as_planned(const GeneratedKernel& kernel, const std::string& name) {
+  Source source = kernel.source;
+  source.name = name;
+  const ir::ThreadPlan& plan = kernel.plan();
+  return {source, {plan.blocks, plan.threads, static_cast<std::size_t>(plan.shared_bytes)}};
+}
+
+std::vector<Launched> members_of(const std::vector<const Family*>& families) {
+  std::vector<Launched> kernels;
   for (const Family* family : families) {
     for (const DType dtype : kDTypes) {
-      for (int variant = 0; variant < family->variants && family->dtypes.contains(dtype); ++variant)
-        sources.push_back(source_of({*family, dtype, variant}));
+      for (int variant = 0; variant < family->variants && family->dtypes.contains(dtype);
+           ++variant) {
+        kernels.push_back(at_its_limits(source_of({*family, dtype, variant})));
+        kernels.back().source.name += text('_', dtype, '_', variant);
+      }
     }
   }
-  expect_to_compile(sources);
+  return kernels;
 }
 
 // As ir/primitives.hpp lists them.
@@ -69,17 +65,17 @@ ir::Values operands_for(MapFn fn, ir::Value a, ir::Value b, ir::Value mask) {
   return is_binary ? ir::Values{a, b} : ir::Values{a};
 }
 
-ir::ThreadTarget large_device() {
-  return {compiler->identity().starts_with("nvrtc") ? 32 : 64, 100, 1 << 30, int64_t{1} << 36};
+ir::ThreadTarget large_device() { return {target().warp_size(), 100, 1 << 30, int64_t{1} << 36}; }
+
+TEST(GpuCompile, ArrayKernels) { expect_to_launch("array families", members_of(array_families())); }
+
+TEST(GpuCompile, MatrixKernels) {
+  expect_to_launch("matrix families", members_of(matrix_families()));
 }
-
-TEST(GpuCompile, ArrayKernels) { expect_to_compile(array_families()); }
-
-TEST(GpuCompile, MatrixKernels) { expect_to_compile(matrix_families()); }
 
 TEST(GpuCompile, EveryFunctionConversionAndLiteral) {
   using Role = ir::Buffer::Role;
-  std::vector<Source> sources;
+  std::vector<Launched> kernels;
   for (const DType dtype : kDTypes) {
     ir::Builder b;
     const auto input = [&](DType own) {
@@ -97,18 +93,19 @@ TEST(GpuCompile, EveryFunctionConversionAndLiteral) {
     for (const double number : {-0.0, 1.5, 1000.25}) output(b.number(dtype, number));
     if (!is_complex(dtype)) output(b.neutral(MapFn::maximum, dtype));
     if (is_inexact(dtype)) output(b.fma(x, y, x));
-    sources.push_back(GeneratedKernel("functions", std::move(b).finish(), large_device()).source);
+    kernels.push_back(
+        as_planned({"", std::move(b).finish(), large_device()}, text("functions_", dtype)));
   }
-  expect_to_compile(sources);
+  expect_to_launch("elementwise functions", kernels);
 }
 
 using Work = ArrayForm::Work;
 using Step = ArrayForm::Step;
 
 TEST(GpuCompile, EveryFormOfArrayKernel) {
-  std::vector<Source> sources;
+  std::vector<Launched> kernels;
   const auto add = [&](const ArrayForm& form) {
-    sources.push_back(array_kernel(form, large_device()).source);
+    kernels.push_back(at_its_limits(array_kernel(form, large_device()).source));
   };
   for (const DType dtype : kDTypes) {
     for (const int axes : {1, 3}) {
@@ -134,27 +131,25 @@ TEST(GpuCompile, EveryFormOfArrayKernel) {
            teams[(i + static_cast<int>(dtype)) % 3]});
     }
   }
-  expect_to_compile(sources);
+  expect_to_launch("eager maps and reductions", kernels);
 }
 
 TEST(GpuCompile, EveryKindOfTeamAndMemory) {
-  std::vector<Source> sources;
-  ir::ThreadTarget target = large_device();
+  std::vector<Launched> kernels;
+  ir::ThreadTarget device = large_device();
   for (const int64_t n : {int64_t{70}, int64_t{1} << 29}) {
     for (const auto& [name, code] : cotan::testing::SampleWriter::all(n)) {
-      for (const int team : {1, target.warp_size, ir::kBlockThreads}) {
-        target.team = team;
-        sources.push_back(GeneratedKernel("sample", code, target).source);
+      for (const int team : {1, device.warp_size, ir::kBlockThreads}) {
+        device.team = team;
+        kernels.push_back(as_planned({"", code, device}, text("sample_", n, "_team_", team)));
       }
     }
   }
-  expect_to_compile(sources);
+  expect_to_launch("teams and memories", kernels);
 }
 
-// A device that NVRTC does not know gets PTX, which is text.
-TEST(GpuCompile, DenseLoopsMoveWholePacksAndStayInRegisters) {
-  if (!compiler->identity().starts_with("nvrtc")) GTEST_SKIP() << "it reads NVIDIA's PTX";
-  const std::unique_ptr<Compiler> to_ptx = nvrtc_for(91);
+TEST(Nvidia, DenseLoopsMoveWholePacksAndStayInRegisters) {
+  const Compiler* to_ptx = target().compiler.get();
   const auto ptx_of = [&](const ArrayForm& form) {
     const Source source = array_kernel(form, large_device()).source;
     return to_ptx->compile(translation_unit(*to_ptx, {&source, 1}));
@@ -177,10 +172,43 @@ TEST(GpuCompile, DenseLoopsMoveWholePacksAndStayInRegisters) {
   }
 }
 
+TEST(Nvidia, ACardThatNvrtcKnowsGetsMachineCode) {
+  const std::unique_ptr<Compiler> native = nvrtc_for(target().capability);
+  const Source source = source_of({*array_families()[0], DType::boolean});
+  EXPECT_TRUE(native->compile(translation_unit(*native, {&source, 1})).starts_with("\177ELF"));
+}
+
+TEST(Nvidia, AKernelThatIsTooGreedyIsFoundOut) {
+  // Each value stays alive until the barrier, and 1024 threads can have only 64 registers each.
+  const Source greedy{"greedy", R"(KERNEL(volatile f64* x) {
+    SHARED f64 tile[1024];
+    f64 held[60];
+    UNROLL for (int k = 0; k < 60; ++k) held[k] = x[k];
+    tile[thread_index()] = x[60];
+    barrier();
+    UNROLL for (int k = 0; k < 60; ++k) x[k] = held[k] * tile[17 * k];
+  })",
+                      1024};
+  const Compiler& compiler = *target().compiler;
+  const int capability = target().capability;
+  const std::string ptx = compiler.compile(translation_unit(compiler, {&greedy, 1}));
+  Resources needs = assemble(ptx.c_str(), capability).at(entry_name(greedy, 0));
+  EXPECT_LE(needs.registers, 64);
+  EXPECT_GE(needs.spilled_bytes, 60 * 8 - 64 * 4);
+  EXPECT_GE(needs.stack_bytes, 60 * 8 - 64 * 4);
+  EXPECT_EQ(needs.shared_bytes, 8192);
+  EXPECT_EQ(launch_obstacle(needs, 1024, {1, 1024}, capability), "");
+  EXPECT_NE(launch_obstacle(needs, 256, {1, 512}, capability), "");
+  EXPECT_NE(launch_obstacle(needs, 1024, {1, 1024, 220 << 10}, capability), "");
+  needs.registers = 65;
+  EXPECT_NE(launch_obstacle(needs, 1024, {1, 1024}, capability), "");
+  EXPECT_THROW(assemble("no PTX", capability), Error);
+}
+
 TEST(GpuCompile, AnErrorHoldsTheCompilersLog) {
   const Source broken{"broken", "KERNEL(i64 n) { no_such_function(n); }"};
   try {
-    compiler->compile(translation_unit(*compiler, {&broken, 1}));
+    target().compiler->compile(translation_unit(*target().compiler, {&broken, 1}));
     FAIL() << "no error";
   } catch (const Error& error) {
     EXPECT_NE(std::string(error.what()).find("no_such_function"), std::string::npos)
@@ -190,20 +218,3 @@ TEST(GpuCompile, AnErrorHoldsTheCompilersLog) {
 
 }  // namespace
 }  // namespace cotan::detail::gpu
-
-int main(int count, char** arguments) {
-  namespace gpu = cotan::detail::gpu;
-  constexpr int kSkipped = 77;
-  ::testing::InitGoogleTest(&count, arguments);
-  if (count != 2) return 2;
-  const std::string target = arguments[1];
-  try {
-    gpu::compiler = target.starts_with("sm_") ? gpu::nvrtc_for(std::stoi(target.substr(3)))
-                                              : gpu::hiprtc_for(target);
-  } catch (const cotan::UnsupportedError& error) {
-    std::cout << "skipped: " << error.what() << '\n';
-    // A back end that was built must find its compiler.
-    return std::string_view(error.what()).find("built without") != std::string::npos ? kSkipped : 1;
-  }
-  return RUN_ALL_TESTS();
-}

@@ -42,8 +42,9 @@ class Block {
         .barrier = [] { only().wait(State::at_barrier); },
         .shuffle = [](void* words, int bytes, int lane) { only().shuffle(words, bytes, lane); }};
     *kernel.thread = &seen_;
-    for (std::int64_t b = 0; b < grid.blocks; ++b) {
-      seen_.block = backwards_ ? grid.blocks - 1 - b : b;
+    const std::int64_t count = std::min(grid.blocks, options.blocks_run);
+    for (std::int64_t b = 0; b < count; ++b) {
+      seen_.block = backwards_ ? grid.blocks - 1 - b : grid.blocks - count + b;
       std::fill(kernel.shared_begin, kernel.shared_end, '\xff');
       std::fill(dynamic_.begin(), dynamic_.end() - kGuardBytes, '\xff');
       run_threads();

@@ -1,6 +1,10 @@
 #include "gpu/emulator/compiler.hpp"
 
+#include <dlfcn.h>
+#include <xxhash.h>
+
 #include "core/fail.hpp"
+#include "devices/jit/environment.hpp"
 #include "devices/jit/files.hpp"
 #include "devices/jit/process.hpp"
 
@@ -94,17 +98,41 @@ std::string HostCompiler::identity() const {
 
 std::string HostCompiler::platform() const { return std::string(kAbi) + kPlatform; }
 
-std::string HostCompiler::compile(const std::string& source) const {
+std::string HostCompiler::compile(const std::string& source) const { return build_library(source); }
+
+std::string build_library(const std::string& source, const std::vector<std::string>& options) {
+  namespace fs = std::filesystem;
+  std::string recipe = HostCompiler().identity() + source;
+  for (const std::string& option : options) recipe += option;
+  const fs::path cache = jit::environment("COTAN_CACHE_DIR");
+  const fs::path kept =
+      cache / "emulator" / std::to_string(XXH3_64bits(recipe.data(), recipe.size()));
+  if (!cache.empty() && exists(kept)) return jit::read_file(kept);
+  // cotan's own cache refuses a folder that other users could write to.
+  if (!cache.empty() && create_directories(cache)) permissions(cache, fs::perms::owner_all);
+  if (!cache.empty()) create_directory(kept.parent_path());
   try {
-    const jit::PrivateFolder folder(std::filesystem::temp_directory_path());
+    const jit::PrivateFolder folder(cache.empty() ? fs::temp_directory_path() : kept.parent_path());
     jit::write_file(folder / "kernel.cpp", source);
     std::vector<std::string> command = kCommand;
+    command.insert(command.end(), options.begin(), options.end());
     command.insert(command.end(), {"-o", folder / "kernel.so", folder / "kernel.cpp"});
     jit::output_of(command);
-    return jit::read_file(folder / "kernel.so");
+    std::string bytes = jit::read_file(folder / "kernel.so");
+    if (!cache.empty()) fs::rename(folder / "kernel.so", kept);
+    return bytes;
   } catch (const jit::CommandFailure& error) {
     detail::fail<Error>("the emulator could not build a kernel:\n", error.output);
   }
+}
+
+void* load_library(const std::string& bytes) {
+  const jit::PrivateFolder folder(std::filesystem::temp_directory_path());
+  const std::string path = folder / "kernel.so";
+  jit::write_file(path, bytes);
+  void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+  if (library == nullptr) detail::fail<Error>("the emulator could not load a library: ", dlerror());
+  return library;
 }
 
 }  // namespace cotan::emulator

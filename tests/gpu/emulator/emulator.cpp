@@ -1,6 +1,7 @@
 #include "gpu/emulator/emulator.hpp"
 
 #include <dlfcn.h>
+#include <sys/mman.h>
 
 #include <algorithm>
 #include <cstring>
@@ -11,7 +12,6 @@
 #include <optional>
 
 #include "core/fail.hpp"
-#include "devices/jit/files.hpp"
 #include "gpu/emulator/block.hpp"
 #include "gpu/emulator/compiler.hpp"
 
@@ -21,6 +21,7 @@ namespace {
 using detail::fail;
 using namespace detail::gpu;
 using Word = std::uint64_t;
+using Kernel = std::pair<std::string, const EmulatedKernel*>;
 using Steps = std::vector<std::function<void()>>;
 
 // A device address is a host address with these high bits, which no processor maps.
@@ -35,6 +36,28 @@ char* marked(const void* host) {
 char* unmarked(Word device) { return reinterpret_cast<char*>(device ^ kMark); }
 // NOLINTEND(performance-no-int-to-ptr)
 
+// From this size on, which only a hollow device has room for, the system lends pages on first use.
+constexpr std::size_t kLazyBytes = std::size_t{1} << 29;
+
+// Between two guards of NaN. Unless it is lazy, it holds NaN too.
+char* new_block(std::size_t bytes) {
+  const std::size_t all = bytes + 2 * kGuardBytes;
+  if (bytes < kLazyBytes)
+    return static_cast<char*>(std::memset(operator new(all, kAlignment), 0xff, all)) + kGuardBytes;
+  void* start = mmap(nullptr, all, PROT_READ | PROT_WRITE,
+                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (start == MAP_FAILED) fail<Error>("the system would not map ", all, " bytes for the emulator");
+  madvise(start, all, MADV_NOHUGEPAGE);
+  char* block = static_cast<char*>(std::memset(start, 0xff, kGuardBytes)) + kGuardBytes;
+  std::memset(block + bytes, 0xff, kGuardBytes);
+  return block;
+}
+
+void delete_block(char* block, std::size_t bytes) {
+  if (bytes < kLazyBytes) return operator delete(block - kGuardBytes, kAlignment);
+  munmap(block - kGuardBytes, bytes + 2 * kGuardBytes);
+}
+
 class Recording final : public Graph {
  public:
   explicit Recording(Steps steps) : steps_(std::move(steps)) {}
@@ -48,13 +71,12 @@ class Recording final : public Graph {
 
 class EmulatedDriver final : public Driver {
  public:
-  // A small device with short grids, so that small tensors already fill it.
   explicit EmulatedDriver(const Options& options)
       : options_(options),
         limits_{.warp_size = options.warp_size,
-                .multiprocessors = 2,
-                .most_blocks = 5,
-                .shared_bytes = std::size_t{48} << 10,
+                .multiprocessors = options.multiprocessors,
+                .most_blocks = options.most_blocks,
+                .shared_bytes = options.shared_bytes,
                 .memory_bytes = options.memory_bytes,
                 .rounds_sizes = false} {}
 
@@ -67,17 +89,17 @@ class EmulatedDriver final : public Driver {
   void* allocate(std::size_t bytes) override {
     require_session();
     if (used_bytes_ + bytes > limits_.memory_bytes) return nullptr;
-    auto* start = static_cast<char*>(operator new(bytes + 2 * kGuardBytes, kAlignment));
-    std::memset(start, 0xff, bytes + 2 * kGuardBytes);
-    blocks_[start + kGuardBytes] = bytes;
+    char* block = new_block(bytes);
+    blocks_[block] = bytes;
     used_bytes_ += bytes;
-    return marked(start + kGuardBytes);
+    return marked(block);
   }
   void release(void* memory) override {
     require_running();
-    used_bytes_ -= blocks_.at(marked(memory));
+    const std::size_t bytes = blocks_.at(marked(memory));
+    used_bytes_ -= bytes;
     blocks_.erase(marked(memory));
-    operator delete(marked(memory) - kGuardBytes, kAlignment);
+    delete_block(marked(memory), bytes);
   }
 
   void upload(const void* host, void* device, std::size_t bytes) override {
@@ -103,11 +125,7 @@ class EmulatedDriver final : public Driver {
   }
 
   void* load(const std::string& binary, const std::string& name) override {
-    const detail::jit::PrivateFolder folder(std::filesystem::temp_directory_path());
-    const std::string path = folder / "kernel.so";
-    detail::jit::write_file(path, binary);
-    void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
-    void* entry = library != nullptr ? dlsym(library, name.c_str()) : nullptr;
+    void* entry = dlsym(load_library(binary), name.c_str());
     if (entry == nullptr) fail<Error>("the emulator could not load ", name, ": ", dlerror());
     return &kernels_.emplace_back(name, static_cast<const EmulatedKernel*>(entry));
   }
@@ -147,7 +165,6 @@ class EmulatedDriver final : public Driver {
   }
 
  private:
-  using Kernel = std::pair<std::string, const EmulatedKernel*>;
   using Blocks = std::map<char*, std::size_t>;
 
   void require_session() const {
@@ -180,12 +197,14 @@ class EmulatedDriver final : public Driver {
 
   // An address may lie outside its tensor, if the kernel adds an offset.
   void run(const Kernel& kernel, const Grid& grid, std::vector<Word> words) const {
-    constexpr std::ptrdiff_t kFarthest = std::ptrdiff_t{1} << 32;
+    constexpr std::size_t kFarthest = std::size_t{1} << 32;
     std::vector<Blocks::const_iterator> touched;
     for (Word& word : words) {
       if ((word ^ kMark) >> 48 != 0) continue;
       const auto block = block_near(unmarked(word));
-      if (block == blocks_.end() || std::abs(unmarked(word) - block->first) > kFarthest) continue;
+      if (block == blocks_.end() ||
+          std::cmp_greater(std::abs(unmarked(word) - block->first), kFarthest + block->second))
+        continue;
       touched.push_back(block);
       word ^= kMark;
     }
@@ -226,6 +245,23 @@ class EmulatedDriver final : public Driver {
 
 std::unique_ptr<Driver> make_driver(const Options& options) {
   return std::make_unique<EmulatedDriver>(options);
+}
+
+std::size_t KernelFacts::parameter_bytes() const {
+  std::size_t total = 0;
+  for (const Parameter& parameter : parameters) total += parameter.size;
+  return total;
+}
+
+KernelFacts facts_of(const void* kernel) {
+  const EmulatedKernel& code = *static_cast<const Kernel*>(kernel)->second;
+  KernelFacts facts{
+      code.most_threads, static_cast<std::size_t>(code.shared_end - code.shared_begin), {}};
+  for (const auto [kind, size] : std::span(code.wanted, code.parameters)) {
+    facts.parameters.push_back(
+        {static_cast<Parameter::Kind>(kind), nullptr, static_cast<std::size_t>(size)});
+  }
+  return facts;
 }
 
 void download_on_other_stream(Driver& driver, const void* device, void* host, std::size_t bytes) {

@@ -1,26 +1,17 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-# NVIDIA's libraries and their stand-in both need the toolkit's headers.
+list(FILTER sources EXCLUDE REGEX "/stand_in[^/]*$")  # ../driver builds those
 if(NOT COTAN_WITH_CUDA)
-  list(FILTER sources EXCLUDE REGEX "/(stand_in|libraries)[^/]*$")
+  list(FILTER sources EXCLUDE REGEX "/libraries[^/]*$")
 endif()
 add_executable(gpu_matrices_tests ${sources} ../main.cpp)
 cotan_gpu_test_target(gpu_matrices_tests)
 cotan_use_gpu_headers(${sources})
 target_compile_options(gpu_matrices_tests PRIVATE -O0)
 target_precompile_headers(gpu_matrices_tests REUSE_FROM test_headers)
-target_link_libraries(gpu_matrices_tests PRIVATE cotan_emulator PkgConfig::COTAN_OPENBLAS GTest::gtest)
+target_link_libraries(gpu_matrices_tests PRIVATE cotan_stand_ins GTest::gtest)
 set_target_properties(gpu_matrices_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/..)
 
-foreach(device cuda hip)
-  cotan_gpu_test(gpu_matrices_${device} gpu gpu_matrices_tests --device=${device})
-endforeach()
-foreach(device warp32 warp64-backwards warp32-backwards warp64)
-  cotan_gpu_test(gpu_matrices_${device} gpu-emulated
-    gpu_matrices_tests --device=${device} --gtest_filter=-InstalledLibraries.*)
-  if(NOT device STREQUAL warp32)
-    set_tests_properties(gpu_matrices_${device} PROPERTIES DEPENDS gpu_matrices_warp32)
-  endif()
-endforeach()
+cotan_gpu_runs(gpu_matrices gpu_matrices_tests --gtest_filter=-InstalledLibraries.*)
 if(COTAN_WITH_CUDA)
   cotan_gpu_test(gpu_entry_points gpu-compile
     gpu_matrices_tests --device=warp32 --gtest_filter=InstalledLibraries.*)

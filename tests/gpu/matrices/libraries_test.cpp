@@ -1,5 +1,5 @@
 // What goes to cuBLAS, cuSOLVER and cuFFT: to the real ones on CUDA hardware, and to their stand-in
-// on the emulator.
+// behind that of the driver.
 
 #include <optional>
 
@@ -173,6 +173,21 @@ TEST_F(GpuLibraries, NeverMeetNaNNorExtremeSizes) {
   }
   expect_as_on_cpu(cholesky_call(with_entry(sound, 40 * (kN + 1), -1)), 100);
   check_lu(ones({kN, kN}));
+}
+
+// The first column of the factor overflows in row 40, and infinity times 0 spoils that row's pivot.
+TEST_F(GpuLibraries, FindAPivotThatOverflowHasMadeNaN) {
+  const Tensor overflowing =
+      with_entry(with_entry(with_entry(eye(kN), 0, 1e-300), 40, 1e200), 40 * kN, 1e200);
+  const Tensor fails_before = with_entry(overflowing, 7 * (kN + 1), -1);
+  for (const DType dtype : {DType::f64, DType::c128}) {
+    for (const auto& [other, its_failure] : {std::pair(eye(kN), 0), {fails_before, 8}}) {
+      const Call call = cholesky_call(stack({other, overflowing}).astype(dtype));
+      EXPECT_EQ(call.on_gpu()[1].to_vector<int64_t>(), (std::vector<int64_t>{its_failure, 41}));
+      expect_as_on_cpu(call, 0);
+      expect_calls("potrf", 4);
+    }
+  }
 }
 
 TEST_F(GpuLibraries, TransformAlongAnyAxis) {

@@ -2,16 +2,21 @@
 
 #include <cublas_v2.h>
 #include <cufft.h>
+#include <cusolverDn.h>
 
+#include <list>
 #include <numbers>
 
-#include "devices/cuda/libraries.hpp"
 #include "gpu/matrices/stand_in_support.hpp"
 
 namespace cotan::detail::gpu::test {
 namespace {
 
 StandIn* current = nullptr;
+stand_in::Card* working = nullptr;  // whose memory load and store reach
+
+// Making a handle or a plan allocates, and may wait for the device.
+bool is_capturing() { return stand_in::current_cuda_card().is_capturing(); }
 
 template <class F>
 void with_type(cudaDataType type, const F& f) {
@@ -20,38 +25,31 @@ void with_type(cudaDataType type, const F& f) {
   type == CUDA_C_32F ? f(std::complex<float>()) : f(Z());
 }
 
-nvidia::Symbols open_stand_in(const std::string& file) {
-  const std::string name = file.substr(0, file.find('.'));
-  ++current->calls[name];
-  const Table table = name == "libcublas"  ? blas_table()
-                      : name == "libcufft" ? fft_table()
-                                           : solver_table();
-  return {[table](const char* symbol) { return table.at(symbol); }};
-}
-
 namespace blas {
 
 constexpr cublasStatus_t kInvalid = CUBLAS_STATUS_INVALID_VALUE, kDone = CUBLAS_STATUS_SUCCESS;
 struct Handle {
-  bool has_stream = false, has_workspace = false;
-} the_handle;
+  Stream* stream = nullptr;
+  bool has_workspace = false;
+};
 Handle& state(cublasHandle_t handle) { return *reinterpret_cast<Handle*>(handle); }
 
 cublasStatus_t create(cublasHandle_t* handle) {
-  REQUIRE(!current->gpu.pool().is_capturing())
-  *handle = reinterpret_cast<cublasHandle_t>(&(the_handle = {}));
+  REQUIRE(!is_capturing())
+  count_call("libcublas");
+  *handle =
+      reinterpret_cast<cublasHandle_t>(&stand_in::lasting<std::list<Handle>>().emplace_back());
   return kDone;
 }
 
 cublasStatus_t set_stream(cublasHandle_t handle, cudaStream_t stream) {
-  REQUIRE(stream == current->gpu.driver().stream())
-  state(handle) = {.has_stream = true, .has_workspace = false};
+  state(handle) = {.stream = &stream_for(stream), .has_workspace = false};
   return kDone;
 }
 
 cublasStatus_t set_workspace(cublasHandle_t handle, void* memory, std::size_t bytes) {
   REQUIRE(reinterpret_cast<std::uintptr_t>(memory) % 256 == 0 && bytes >= 16 * 1024)
-  scribble(static_cast<std::byte*>(memory) + bytes - 1, 1);
+  stand_in::current_cuda_card().require_own(memory, bytes);
   state(handle).has_workspace = true;
   return kDone;
 }
@@ -84,15 +82,16 @@ cublasStatus_t gemm(cublasHandle_t handle, cublasOperation_t op_a, cublasOperati
                     int ldb, long long step_b, const T* beta, T* c, int ldc, long long step_c,
                     int count) {
   if (const int status = begin_call("gemm")) return static_cast<cublasStatus_t>(status);
-  REQUIRE(state(handle).has_stream && state(handle).has_workspace)
+  REQUIRE(state(handle).stream != nullptr && state(handle).has_workspace)
   REQUIRE(m >= 0 && n >= 0 && k >= 0 && count >= 0)
   REQUIRE(lda >= std::max(1, op_a == CUBLAS_OP_N ? m : k))
   REQUIRE(ldb >= std::max(1, op_b == CUBLAS_OP_N ? k : n))
   REQUIRE(ldc >= std::max(1, m))
   REQUIRE(step_a >= 0 && step_b >= 0 && (count == 1 || step_c > 0))
-  for (int index = 0; index < count; ++index, a += step_a, b += step_b, c += step_c) {
-    const std::vector<Z> x = operand(op_a, a, m, k, lda), y = operand(op_b, b, k, n, ldb);
-    std::vector<Z> result = load(type_for<T>(), c, m, n, ldc);
+  const Z scale = host_scalar(*alpha), keep = host_scalar(*beta);
+  const auto multiply = [=](const T* left, const T* right, T* out) {
+    const std::vector<Z> x = operand(op_a, left, m, k, lda), y = operand(op_b, right, k, n, ldb);
+    std::vector<Z> result = load(type_for<T>(), out, m, n, ldc);
     Z* entry = result.data();
     for (int at = 0; at < m * n; ++at, ++entry) {
       const auto* row = reinterpret_cast<const double*>(x.data() + at % m);
@@ -102,11 +101,13 @@ cublasStatus_t gemm(cublasHandle_t handle, cublasOperation_t op_a, cublasOperati
         real += row[0] * column[0] - row[1] * column[1];
         imaginary += row[0] * column[1] + row[1] * column[0];
       }
-      const Z keep = host_scalar(*beta);
-      *entry = host_scalar(*alpha) * Z(real, imaginary) + (keep == 0.0 ? keep : keep * *entry);
+      *entry = scale * Z(real, imaginary) + (keep == 0.0 ? keep : keep * *entry);
     }
-    store(result, type_for<T>(), c, m, n, ldc);
-  }
+    store(result, type_for<T>(), out, m, n, ldc);
+  };
+  submit(*state(handle).stream, [=] {
+    for (int i = 0; i < count; ++i) multiply(a + i * step_a, b + i * step_b, c + i * step_c);
+  });
   return kDone;
 }
 
@@ -116,7 +117,8 @@ namespace fft {
 
 constexpr cufftResult kInvalid = CUFFT_INVALID_VALUE;
 struct Plan {
-  bool allocates = true, has_stream = false;
+  bool allocates = true;
+  Stream* stream = nullptr;
   long long length = 0, batch = 0;
   cufftType type = CUFFT_C2C;
   std::size_t work_bytes = 0;
@@ -125,14 +127,14 @@ struct Plan {
 std::map<cufftHandle, Plan> plans;
 
 cufftResult create(cufftHandle* handle) {
-  REQUIRE(!current->gpu.pool().is_capturing())
+  REQUIRE(!is_capturing())
   static cufftHandle last = 0;
   plans[*handle = ++last];
   return CUFFT_SUCCESS;
 }
 
 cufftResult destroy(cufftHandle handle) {
-  ++current->calls["destroy"];
+  count_call("destroy");
   REQUIRE(plans.erase(handle) == 1)
   return CUFFT_SUCCESS;
 }
@@ -159,8 +161,7 @@ cufftResult make(cufftHandle handle, int rank, long long* n, long long* input_em
 }
 
 cufftResult set_stream(cufftHandle handle, cudaStream_t stream) {
-  REQUIRE(stream == current->gpu.driver().stream())
-  plans.at(handle).has_stream = true;
+  plans.at(handle).stream = &stream_for(stream);
   return CUFFT_SUCCESS;
 }
 
@@ -169,23 +170,31 @@ cufftResult set_work_area(cufftHandle handle, void* work) {
   return CUFFT_SUCCESS;
 }
 
-template <class T>
-cufftResult execute(cufftHandle handle, T* in, T* out, int direction) {
-  if (const int status = begin_call("fft")) return static_cast<cufftResult>(status);
-  Plan& plan = plans.at(handle);
-  REQUIRE(plan.has_stream && plan.type == (sizeof(T) == 8 ? CUFFT_C2C : CUFFT_Z2Z))
-  REQUIRE(plan.allocates || plan.work_bytes == 0 || plan.work != nullptr)
-  REQUIRE(direction == CUFFT_FORWARD || direction == CUFFT_INVERSE)
-  scribble(std::exchange(plan.work, nullptr), plan.work_bytes);
-  const int64_t n = plan.length;
-  const std::vector<Z> x = load(type_for<T>(), in, n, plan.batch, n);
+std::vector<Z> dft(const std::vector<Z>& x, int64_t n, int direction) {
   std::vector<Z> y(x.size());
   const double angle = direction * 2 * std::numbers::pi / static_cast<double>(n);
   for (int64_t at = 0; at < std::ssize(y); ++at) {
     for (int64_t j = 0; j < n; ++j)
       y[at] += x[at - at % n + j] * std::polar(1.0, angle * static_cast<double>(at * j % n));
   }
-  store(y, type_for<T>(), out, n, plan.batch, n);
+  return y;
+}
+
+template <class T>
+cufftResult execute(cufftHandle handle, T* in, T* out, int direction) {
+  if (const int status = begin_call("fft")) return static_cast<cufftResult>(status);
+  Plan& plan = plans.at(handle);
+  REQUIRE(plan.stream != nullptr && plan.type == (sizeof(T) == 8 ? CUFFT_C2C : CUFFT_Z2Z))
+  REQUIRE(plan.allocates || plan.work_bytes == 0 || plan.work != nullptr)
+  REQUIRE(direction == CUFFT_FORWARD || direction == CUFFT_INVERSE)
+  submit(*plan.stream, [=, used = plan] {
+    if (!plans.contains(handle)) throw Error("cuFFT's plan was destroyed before its transform ran");
+    scribble(used.work, used.work_bytes);
+    const int64_t n = used.length;
+    store(dft(load(type_for<T>(), in, n, used.batch, n), n, direction), type_for<T>(), out, n,
+          used.batch, n);
+  });
+  plan.work = nullptr;
   return CUFFT_SUCCESS;
 }
 
@@ -193,42 +202,85 @@ cufftResult execute(cufftHandle handle, T* in, T* out, int direction) {
 }  // namespace
 
 Table blas_table() {
-  return {ENTRY(cublasCreate, blas::create),
-          ENTRY(cublasSetStream, blas::set_stream),
-          ENTRY(cublasSetWorkspace, blas::set_workspace),
-          ENTRY(cublasSgemmStridedBatched, blas::gemm),
-          ENTRY(cublasDgemmStridedBatched, blas::gemm),
-          ENTRY(cublasCgemmStridedBatched, blas::gemm),
-          ENTRY(cublasZgemmStridedBatched, blas::gemm)};
+  return {LIBRARY_ENTRY(cublasCreate, blas::create),
+          LIBRARY_ENTRY(cublasSetStream, blas::set_stream),
+          LIBRARY_ENTRY(cublasSetWorkspace, blas::set_workspace),
+          LIBRARY_ENTRY(cublasSgemmStridedBatched, blas::gemm),
+          LIBRARY_ENTRY(cublasDgemmStridedBatched, blas::gemm),
+          LIBRARY_ENTRY(cublasCgemmStridedBatched, blas::gemm),
+          LIBRARY_ENTRY(cublasZgemmStridedBatched, blas::gemm)};
 }
 
 Table fft_table() {
-  return {ENTRY(cufftCreate, fft::create),
-          ENTRY(cufftDestroy, fft::destroy),
-          ENTRY(cufftSetAutoAllocation, fft::set_auto_allocation),
-          ENTRY(cufftMakePlanMany64, fft::make),
-          ENTRY(cufftSetStream, fft::set_stream),
-          ENTRY(cufftSetWorkArea, fft::set_work_area),
-          ENTRY(cufftExecC2C, fft::execute),
-          ENTRY(cufftExecZ2Z, fft::execute)};
+  return {LIBRARY_ENTRY(cufftCreate, fft::create),
+          LIBRARY_ENTRY(cufftDestroy, fft::destroy),
+          LIBRARY_ENTRY(cufftSetAutoAllocation, fft::set_auto_allocation),
+          LIBRARY_ENTRY(cufftMakePlanMany64, fft::make),
+          LIBRARY_ENTRY(cufftSetStream, fft::set_stream),
+          LIBRARY_ENTRY(cufftSetWorkArea, fft::set_work_area),
+          LIBRARY_ENTRY(cufftExecC2C, fft::execute),
+          LIBRARY_ENTRY(cufftExecZ2Z, fft::execute)};
+}
+
+void publish_libraries() {
+  stand_in::publish(text("libcublas.so.", CUBLAS_VER_MAJOR), blas_table());
+  stand_in::publish(text("libcusolver.so.", CUSOLVER_VER_MAJOR), solver_table());
+  stand_in::publish(text("libcufft.so.", CUFFT_VER_MAJOR), fft_table());
 }
 
 StandIn::StandIn(Gpu& device)
     : gpu(device),
-      replaced_(matrices::exchange_libraries(gpu, nvidia::libraries(gpu, open_stand_in))) {
+      replaced_(matrices::exchange_libraries(gpu, matrices::open_cuda_libraries(gpu))) {
   current = this;
 }
 
 StandIn::~StandIn() {
+  const Gpu::Session session(gpu);
+  gpu.driver().synchronize();
   matrices::exchange_libraries(gpu, std::move(replaced_));
   current = nullptr;
 }
 
-StandIn& stand_in() { return *current; }
+int run_library_call(const char* name, FunctionRef<int()> body) {
+  constexpr int kNotInitialised = 1;  // to cuFFT, an invalid plan
+  int status = 0;
+  const int injected = stand_in::run_call(name, [&] {
+    try {
+      stand_in::current_cuda_card().healthy();
+      status = body();
+    } catch (const stand_in::Refusal&) {
+      status = kNotInitialised;
+    }
+  });
+  return injected != 0 ? injected : status;
+}
+
+void count_call(const std::string& routine) {
+  if (current != nullptr) ++current->calls[routine];
+}
 
 int begin_call(const std::string& routine) {
-  ++current->calls[routine];
-  return std::exchange(current->next_status, 0);
+  count_call(routine);
+  return current != nullptr ? std::exchange(current->next_status, 0) : 0;
+}
+
+int reported_info(int info) {
+  return current != nullptr && current->next_info != 0 ? std::exchange(current->next_info, 0)
+                                                       : info;
+}
+
+Stream& stream_for(const void* handle) { return stand_in::current_cuda_card().stream(handle); }
+
+void submit(Stream& stream, std::function<void()> work) {
+  stream.submit([card = stream.card, work = std::move(work)] {
+    working = card;
+    work();
+  });
+}
+
+void wait_for(Stream& stream) {
+  stream.card->wait(stream);
+  working = stream.card;
 }
 
 std::size_t size_of(cudaDataType type) {
@@ -241,8 +293,8 @@ std::vector<Z> load(cudaDataType type, const void* device, int64_t rows, int64_t
   with_type(type, [&]<class T>(T) {
     std::vector<T> column(rows);
     for (int64_t j = 0; j < columns; ++j) {
-      current->gpu.driver().download(static_cast<const T*>(device) + j * leading, column.data(),
-                                     rows * sizeof(T));
+      working->emulator().download(static_cast<const T*>(device) + j * leading, column.data(),
+                                   rows * sizeof(T));
       values.insert(values.end(), column.begin(), column.end());
     }
   });
@@ -261,14 +313,17 @@ void store(const std::vector<Z>& values, cudaDataType type, void* device, int64_
           column[i] = static_cast<T>(values[i + j * rows]);
         }
       }
-      current->gpu.driver().upload(column.data(), static_cast<T*>(device) + j * leading,
-                                   rows * sizeof(T));
+      write_bytes(column.data(), static_cast<T*>(device) + j * leading, rows * sizeof(T));
     }
   });
 }
 
+void write_bytes(const void* host, void* device, std::size_t bytes) {
+  working->emulator().upload(host, device, bytes);
+}
+
 void scribble(void* device, std::size_t bytes) {
-  if (bytes != 0) current->gpu.driver().upload(std::string(bytes, '\xff').data(), device, bytes);
+  if (bytes != 0) write_bytes(std::string(bytes, '\xff').data(), device, bytes);
 }
 
 }  // namespace cotan::detail::gpu::test

@@ -26,18 +26,23 @@ using Size = std::size_t;
 constexpr Status kInvalid = CUSOLVER_STATUS_INVALID_VALUE, kDone = CUSOLVER_STATUS_SUCCESS;
 constexpr Mode kVectors = CUSOLVER_EIG_MODE_VECTOR;
 
-bool has_stream = false;
+// That of the last handle on each card, since cotan uses one handle for a device.
+Stream*& own_stream() {
+  return stand_in::lasting<std::map<stand_in::Card*, Stream*>>()[&stand_in::current_cuda_card()];
+}
 
 template <class Object>
 Status create(Object* object) {
-  *object = reinterpret_cast<Object>(&has_stream);
-  if (std::is_same_v<Object, Handle>) has_stream = false;
+  REQUIRE(!stand_in::current_cuda_card().is_capturing())
+  *object = reinterpret_cast<Object>(&own_stream());
+  if (!std::is_same_v<Object, Handle>) return kDone;
+  own_stream() = nullptr;
+  count_call("libcusolver");
   return kDone;
 }
 
 Status set_stream(Handle, cudaStream_t stream) {
-  REQUIRE(stream == stand_in().gpu.driver().stream())
-  has_stream = true;
+  own_stream() = &stream_for(stream);
   return kDone;
 }
 
@@ -78,7 +83,8 @@ struct Job {
 
   Status begin(const char* routine, Type compute, Work given, Size bytes, bool on_host = true) {
     if (const int status = begin_call(routine)) return static_cast<Status>(status);
-    REQUIRE(has_stream && !stand_in().gpu.pool().is_capturing())
+    REQUIRE(own_stream() != nullptr)
+    wait_for(*own_stream());
     REQUIRE(m > 0 && n > 0 && leading >= m && compute == type)
     REQUIRE(given.device_bytes >= bytes && (!on_host || given.host_bytes >= bytes / 2))
     scribble(given.device, given.device_bytes);
@@ -93,8 +99,8 @@ struct Job {
   void destroy_input() { std::ranges::fill(a, std::nan("")); }
   Status finish(int* device_info) {
     store(a, type, device, m, n, leading);
-    if (stand_in().next_info != 0) info = std::exchange(stand_in().next_info, 0);
-    stand_in().gpu.driver().upload(&info, device_info, sizeof info);
+    info = reported_info(info);
+    write_bytes(&info, device_info, sizeof info);
     return kDone;
   }
   void store_reals(const std::vector<double>& values, void* to) const {
@@ -126,7 +132,7 @@ Status getrf(Handle, Params, int64_t m, int64_t n, Type type, void* a, int64_t l
   std::vector<int> pivots(job.k);
   LAPACK_zgetrf(&job.m, &job.n, job.a.data(), &job.m, pivots.data(), &job.info);
   const std::vector<int64_t> wide(pivots.begin(), pivots.end());
-  stand_in().gpu.driver().upload(wide.data(), swaps, wide.size() * sizeof(int64_t));
+  write_bytes(wide.data(), swaps, wide.size() * sizeof(int64_t));
   return job.finish(info);
 }
 
@@ -142,6 +148,9 @@ Status potrf(Handle, Params, cublasFillMode_t half, int64_t n, Type type, void* 
   Job job(type, a, n, n, lda);
   BEGIN("potrf", compute, {device, device_bytes, host, host_bytes}, bytes_for(n, n, type, 2))
   LAPACK_zpotrf(letter(half), &job.n, job.a.data(), &job.n, &job.info);
+  // The documentation promises only to find a pivot that is not positive, which NaN is not known
+  // to be.
+  if (job.info > 0 && std::isnan(job.a[(job.info - 1) * (n + 1)].real())) job.info = 0;
   // The other triangle may serve as workspace.
   for (int64_t at = 0; at < n * n; ++at) {
     if (half == CUBLAS_FILL_MODE_LOWER ? at % n < at / n : at % n > at / n) job.a[at] = 99;
@@ -318,18 +327,28 @@ Status gesvdj(Handle, Mode mode, int thin, int m, int n, T* a, int lda, R* s, T*
 
 }  // namespace
 
-#define ROUTINE(name, routine) ENTRY(name, routine), ENTRY(name##_bufferSize, routine##_size)
+#define ROUTINE(name, routine) \
+  LIBRARY_ENTRY(name, routine), LIBRARY_ENTRY(name##_bufferSize, routine##_size)
 
 Table solver_table() {
-  return {ENTRY(cusolverDnCreate, create),       ENTRY(cusolverDnSetStream, set_stream),
-          ENTRY(cusolverDnCreateParams, create), ENTRY(cusolverDnCreateGesvdjInfo, create),
-          ROUTINE(cusolverDnXgetrf, getrf),      ROUTINE(cusolverDnXpotrf, potrf),
-          ROUTINE(cusolverDnXgeqrf, geqrf),      ROUTINE(cusolverDnXsyevd, syevd),
-          ROUTINE(cusolverDnXgeev, geev),        ROUTINE(cusolverDnXgesvd, gesvd),
-          ROUTINE(cusolverDnXgesvdp, gesvdp),    ROUTINE(cusolverDnSorgqr, orgqr),
-          ROUTINE(cusolverDnDorgqr, orgqr),      ROUTINE(cusolverDnCungqr, orgqr),
-          ROUTINE(cusolverDnZungqr, orgqr),      ROUTINE(cusolverDnSgesvdj, gesvdj),
-          ROUTINE(cusolverDnDgesvdj, gesvdj),    ROUTINE(cusolverDnCgesvdj, gesvdj),
+  return {LIBRARY_ENTRY(cusolverDnCreate, create),
+          LIBRARY_ENTRY(cusolverDnSetStream, set_stream),
+          LIBRARY_ENTRY(cusolverDnCreateParams, create),
+          LIBRARY_ENTRY(cusolverDnCreateGesvdjInfo, create),
+          ROUTINE(cusolverDnXgetrf, getrf),
+          ROUTINE(cusolverDnXpotrf, potrf),
+          ROUTINE(cusolverDnXgeqrf, geqrf),
+          ROUTINE(cusolverDnXsyevd, syevd),
+          ROUTINE(cusolverDnXgeev, geev),
+          ROUTINE(cusolverDnXgesvd, gesvd),
+          ROUTINE(cusolverDnXgesvdp, gesvdp),
+          ROUTINE(cusolverDnSorgqr, orgqr),
+          ROUTINE(cusolverDnDorgqr, orgqr),
+          ROUTINE(cusolverDnCungqr, orgqr),
+          ROUTINE(cusolverDnZungqr, orgqr),
+          ROUTINE(cusolverDnSgesvdj, gesvdj),
+          ROUTINE(cusolverDnDgesvdj, gesvdj),
+          ROUTINE(cusolverDnCgesvdj, gesvdj),
           ROUTINE(cusolverDnZgesvdj, gesvdj)};
 }
 

@@ -44,6 +44,21 @@ KERNEL(i64 count, i64 width, View<T> a, i64 offset, i32* failures) {
   }
 })"};
 
+// A finite matrix can overflow on the way, and make a pivot NaN. A library need not notice that, so
+// the first pivot of l that is not positive becomes the failure, unless the library's is earlier.
+constexpr Family kPivotCheck{.name = "pivot_check", .dtypes = kInexact, .text = R"(
+KERNEL(i64 count, View<T> l, i32* failures) {
+  FOR_BLOCKS(b, count) {
+    const i32 reported = failures[b], finished = reported > 0 ? reported - 1 : i32(l.rows);
+    i32 first = finished;
+    FOR_THREADS(k, finished) {
+      if (!(real(l[b](k, k)) > 0)) first = min(first, i32(k));
+    }
+    first = block_reduce(first, [](i32 x, i32 y) { return min(x, y); });
+    if (thread_index() == 0 && first < finished) failures[b] = first + 1;
+  }
+})"};
+
 namespace {
 
 void factorise(Gpu& gpu, const Tensor& a, int64_t offset, const Tensor& failures) {
@@ -72,6 +87,8 @@ void GpuBackend::cholesky(const Tensor& a, const Tensor& l, const Tensor& failed
       gpu_, a, {.band = Band::lower(), .hermitian_part = true, .sizes = sizes, .cleans = true});
   if (Libraries* libraries = libraries_for(gpu_, a)) {
     libraries->cholesky(work, failures);
+    gpu_.launch({kPivotCheck, type_of(a)}, {.blocks = count_of(a)}, count_of(a), matrices_of(work),
+                failures);
   } else {
     factorise(gpu_, work, 0, failures);
   }

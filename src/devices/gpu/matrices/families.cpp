@@ -6,11 +6,11 @@ namespace cotan::detail::gpu {
 
 std::vector<const Family*> matrix_families() {
   using namespace matrices;
-  return {&kSurvey,         &kTransfer,      &kTiledProduct,     &kDirectProduct,  &kTiledTropical,
-          &kDirectTropical, &kTiledWeighted, &kDirectWeighted,   &kSubstitution,   &kElimination,
-          &kOrderOfSwaps,   &kCholesky,      &kHouseholder,      &kReflection,     &kJacobi,
-          &kColumnValues,   &kRanking,       &kPhases,           &kConjugatePairs, &kTridiagonal,
-          &kFourierTable,   &kFourierPass,   &kFourierModulation};
+  return {&kSurvey,         &kTransfer,      &kTiledProduct,   &kDirectProduct,    &kTiledTropical,
+          &kDirectTropical, &kTiledWeighted, &kDirectWeighted, &kSubstitution,     &kElimination,
+          &kOrderOfSwaps,   &kCholesky,      &kPivotCheck,     &kHouseholder,      &kReflection,
+          &kJacobi,         &kColumnValues,  &kRanking,        &kPhases,           &kConjugatePairs,
+          &kTridiagonal,    &kFourierTable,  &kFourierPass,    &kFourierModulation};
 }
 
 bool supports_matrices(Device::Kind kind, Primitive family, DType dtype) {

@@ -21,7 +21,7 @@ class Libraries {
 
   /// `swaps` (i64) counts rows from 1.
   virtual void lu(const Tensor& a, const Tensor& swaps) = 0;
-  /// Of the lower triangle.
+  /// Of the lower triangle. A pivot that is NaN need not count as a failure.
   virtual void cholesky(const Tensor& a, const Tensor& failures) = 0;
   virtual void qr(const Tensor& a, const Tensor& tau) = 0;
   /// q starts with qr's reflections. Returns false, and does nothing, if it is too large.

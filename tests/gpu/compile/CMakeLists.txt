@@ -1,0 +1,23 @@
+find_program(COTAN_PTXAS ptxas HINTS ${COTAN_CUDA_FOLDERS} PATH_SUFFIXES ../bin ../../../bin)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(gpu_compile_tests ${sources})
+cotan_gpu_test_target(gpu_compile_tests)
+target_compile_options(gpu_compile_tests PRIVATE -O0)
+target_precompile_headers(gpu_compile_tests REUSE_FROM test_headers)
+target_include_directories(gpu_compile_tests PRIVATE ${PROJECT_SOURCE_DIR}/bench)
+set_property(SOURCE assembler.cpp APPEND PROPERTY COMPILE_DEFINITIONS COTAN_PTXAS="${COTAN_PTXAS}")
+target_link_libraries(gpu_compile_tests PRIVATE benchmark_models gpu_bench_cases GTest::gtest)
+
+if(COTAN_WITH_CUDA AND COTAN_PTXAS)
+  foreach(target sm_80 sm_90 sm_100)
+    cotan_gpu_test(gpu_${target} gpu-compile gpu_compile_tests ${target})
+  endforeach()
+  # The first makes the PTX, and the others find it in the cache.
+  set_tests_properties(gpu_sm_90 gpu_sm_100 PROPERTIES DEPENDS gpu_sm_80)
+elseif(COTAN_WITH_CUDA)
+  message(STATUS "The CUDA toolkit has no ptxas, so no test will assemble the kernels")
+endif()
+if(COTAN_WITH_HIP)
+  cotan_gpu_test(gpu_gfx90a gpu-compile gpu_compile_tests gfx90a)
+endif()
