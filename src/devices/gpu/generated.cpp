@@ -38,6 +38,11 @@ GeneratedKernel::GeneratedKernel(std::string name, const ir::Kernel& scalar_code
   if (plan_.is_too_serial) obstacle = "too much of its work would fall to one GPU thread";
   if (plan_.scratch_bytes > target.memory_bytes / 2)
     obstacle = "its threads would need too much memory";
+  // NVRTC's time grows faster than the square of a kernel's length: 5,000 lines can take 5 s and
+  // 10,000 half a minute.
+  constexpr int64_t kMostLines = 20'000;
+  if (std::ranges::count(source.text, '\n') > kMostLines)
+    obstacle = "its code would take too long to compile for a GPU";
 }
 
 void GeneratedKernel::launch(Gpu& gpu, Grid grid, Tensors tensors,

@@ -26,14 +26,19 @@ TEST(Benchmarks, LargeCases) {
 
 TEST(Benchmarks, Models) {
   std::vector<Launched> kernels;
-  for (const auto& [name, make] :
-       target().is_full_sweep ? models::all_models() : models::array_models()) {
+  for (const auto& [name, make] : models::all_models()) {
     const auto differentiate = [make = make] {
       const models::Problem problem = make({});
       (void)compile(value_and_grad(problem.f))(problem.start);
     };
     EXPECT_NO_THROW(add_kernels_of(name, differentiate, kernels)) << name;
   }
+  // Unrolled whole, mps_thin would have 86,000 lines, which NVRTC does not finish in five minutes.
+  for (const Launched& kernel : kernels)
+    ASSERT_LE(std::ranges::count(kernel.source.text, '\n'), 20'000) << kernel.source.name;
+  std::erase_if(kernels, [few = models::array_models()](const Launched& kernel) {
+    return !target().is_full_sweep && !few.contains(kernel.source.name);
+  });
   expect_to_launch("benchmark: models", kernels);
 }
 

@@ -72,6 +72,7 @@ std::vector<Resources> expect_to_launch(const std::string& group,
           << needs.spilled_bytes << '\t' << needs.stack_bytes << '\t' << needs.shared_bytes << '\t'
           << grid.shared_bytes << '\n';
   }
+  table.flush();
   summarise(group, all);
   return all;
 }
