@@ -47,7 +47,7 @@ function(cotan_group_sources target)
     cotan_declared_names(names "${text}")
     string(REGEX MATCHALL "\nusing [A-Za-z]+ = [A-Za-z:]+::[A-Za-z]+" aliases "${text}")
     cmake_path(RELATIVE_PATH source OUTPUT_VARIABLE folder)
-    string(REGEX MATCH "^[a-z_]+/" folder "${folder}")
+    string(REGEX MATCH "^[./]*[a-z_]+/" folder "${folder}")
     foreach(number RANGE 1 ${count})
       string(MAKE_C_IDENTIFIER ${target}_${folder}${number} group)
       # An alias may be repeated.

@@ -51,7 +51,8 @@ Json timing(const char* name, std::int64_t nanoseconds) {
 }
 
 void evaluate(const Modules& modules, const Field& message, Json& response) {
-  const auto& describe = choose(choose(modules, message["module"]), message["function"]);
+  const Field module = message["module"], function = message["function"];
+  const auto& describe = choose(choose(modules, module), function);
   const Field input = message["input"];
   const std::int64_t min_runs = input.has("min_runs") ? input["min_runs"].integer(0) : 1;
   const double min_seconds = input.has("min_seconds") ? input["min_seconds"].number() : 0;
