@@ -12,6 +12,11 @@
 
 namespace cotan {
 
+// In a unity build, an earlier file's cotan::testing would hide GoogleTest's namespace.
+namespace testing {
+using namespace ::testing;
+}
+
 using In = const Tensor&;
 using Function = std::function<Tensors(const Tensors&)>;
 
