@@ -7,7 +7,8 @@
 #
 # A file stays alone if it defines a macro, or has SKIP_UNITY_BUILD_INCLUSION or flags of its own.
 # One clash is not foreseen: a file's own type that has the name of one in a neighbour's header. The
-# compiler calls that name ambiguous, and the cure is to rename the file's type.
+# compiler calls that name ambiguous, and the cure is to rename the file's type. The same goes for a
+# function.
 
 # The names that TEXT declares outside classes and functions. clang-format starts those declarations,
 # and no others, in the first column.

@@ -60,6 +60,8 @@ target_link_libraries(cotan_emulator PRIVATE Boost::context PkgConfig::COTAN_XXH
 file(GLOB sources CONFIGURE_DEPENDS *.cpp ../registry/*_samples.cpp ../compile/support.cpp)
 add_executable(gpu_tests ${sources})
 cotan_gpu_test_target(gpu_tests)
+# It uses the helpers of ../compile, whose `noise` is not that of the other files.
+set_source_files_properties(fusion_test.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_compile_options(gpu_tests PRIVATE -O0)
 target_precompile_headers(gpu_tests REUSE_FROM test_headers)
 target_link_libraries(gpu_tests PRIVATE cotan_stand_ins cotan::gradcheck GTest::gtest)
