@@ -65,7 +65,7 @@ std::string tests_for_other_devices(const Choice& choice) {
   if (choice.is_stand_in || choice.is_bare)
     names += ":GpuBeyond32Bits.*:GpuReduce.IndexesBeyond32Bits";
   if (!choice.is_hip) names += ":GpuWithoutLibraries.*";
-  if (choice.is_hip) names += ":InstalledLibraries.*";
+  if (choice.is_hip || choice.is_stand_in) names += ":InstalledLibraries.*";
   if (choice.is_hip || choice.is_bare) names += ":GpuLibraries.*:GpuLibraryTrouble.*";
   if (!choice.is_stand_in) names += ":GpuLibraryTrouble.*";
   if (choice.is_hip && !choice.is_bare) names += ":GpuGraphs.*";

@@ -9,9 +9,15 @@ target_include_directories(gpu_compile_tests PRIVATE ${PROJECT_SOURCE_DIR}/bench
 set_property(SOURCE assembler.cpp APPEND PROPERTY COMPILE_DEFINITIONS COTAN_PTXAS="${COTAN_PTXAS}")
 target_link_libraries(gpu_compile_tests PRIVATE benchmark_models gpu_bench_cases GTest::gtest)
 
+function(cotan_gpu_compile_test target)
+  cotan_gpu_test(gpu_${target} gpu-compile gpu_compile_tests ${target})
+  cotan_gpu_test(gpu_${target}_full gpu-full gpu_compile_tests ${target})
+  set_tests_properties(gpu_${target}_full PROPERTIES TIMEOUT 7200 DEPENDS gpu_${target})
+endfunction()
+
 if(COTAN_WITH_CUDA AND COTAN_PTXAS)
   foreach(target sm_80 sm_90 sm_100)
-    cotan_gpu_test(gpu_${target} gpu-compile gpu_compile_tests ${target})
+    cotan_gpu_compile_test(${target})
   endforeach()
   # The first makes the PTX, and the others find it in the cache.
   set_tests_properties(gpu_sm_90 gpu_sm_100 PROPERTIES DEPENDS gpu_sm_80)
@@ -19,5 +25,5 @@ elseif(COTAN_WITH_CUDA)
   message(STATUS "The CUDA toolkit has no ptxas, so no test will assemble the kernels")
 endif()
 if(COTAN_WITH_HIP)
-  cotan_gpu_test(gpu_gfx90a gpu-compile gpu_compile_tests gfx90a)
+  cotan_gpu_compile_test(gfx90a)
 endif()

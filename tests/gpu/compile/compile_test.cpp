@@ -4,8 +4,10 @@
 
 #include "devices/gpu/array_kernels.hpp"
 #include "devices/gpu/devices.hpp"
+#include "devices/gpu/functions.hpp"
 #include "gpu/compile/target.hpp"
 #include "gpu/sample_kernels.hpp"
+#include "kernel/functions.hpp"
 
 namespace cotan::detail::gpu {
 namespace {
@@ -73,10 +75,12 @@ TEST(GpuCompile, MatrixKernels) {
   expect_to_launch("matrix families", members_of(matrix_families()));
 }
 
-TEST(GpuCompile, EveryFunctionConversionAndLiteral) {
+// For each dtype, a kernel of the functions whose code is long, or else one of all the others.
+std::vector<Launched> kernels_of_functions(bool long_ones) {
   using Role = ir::Buffer::Role;
   std::vector<Launched> kernels;
   for (const DType dtype : kDTypes) {
+    if (long_ones && !kReals.contains(dtype)) continue;
     ir::Builder b;
     const auto input = [&](DType own) {
       return b.load(b.add_buffer({Role::input, own, 1}), b.integer(0));
@@ -86,7 +90,8 @@ TEST(GpuCompile, EveryFunctionConversionAndLiteral) {
     };
     const ir::Value x = input(dtype), y = input(dtype), mask = input(DType::boolean);
     for (int i = 0; i < kMapFnCount; ++i) {
-      if (operands_of(MapFn(i)).contains(dtype))
+      const bool is_long = uses_special_partials(text(ir::name_of(MapFn(i)), '('));
+      if (operands_of(MapFn(i)).contains(dtype) && is_long == long_ones)
         output(b.map(MapFn(i), operands_for(MapFn(i), x, y, mask)));
     }
     for (const DType to : kDTypes) output(b.convert(x, to));
@@ -96,7 +101,18 @@ TEST(GpuCompile, EveryFunctionConversionAndLiteral) {
     kernels.push_back(
         as_planned({"", std::move(b).finish(), large_device()}, text("functions_", dtype)));
   }
-  expect_to_launch("elementwise functions", kernels);
+  return kernels;
+}
+
+TEST(GpuCompile, EveryFunctionConversionAndLiteral) {
+  expect_to_launch("elementwise functions", kernels_of_functions(false));
+}
+
+// ptxas takes as long for these as for all other kernels together.
+TEST(GpuCompile, IncompleteAndBesselFunctions) {
+  const std::vector<Launched> kernels = kernels_of_functions(true);
+  if (target().is_full_sweep) return expect_to_launch("incomplete, Bessel functions", kernels);
+  expect_to_compile(kernels);
 }
 
 using Work = ArrayForm::Work;

@@ -1,8 +1,9 @@
 // gpu_compile_tests TARGET [GoogleTest's options], where TARGET is like sm_90 or gfx90a.
 //
 // For NVIDIA's cards it prints what each group of kernels needs at most, and writes every kernel's
-// figures to TARGET.tsv. To save time, all of those cards get the PTX of sm_80, and only some of
-// the benchmark's models are compiled. With COTAN_GPU_FULL_SWEEP=1, neither saving is made.
+// figures to TARGET.tsv. To save time, all of those cards get the PTX of sm_80, only some of the
+// benchmark's models are compiled (for AMD's cards, no benchmark), and the longest functions are
+// not assembled. With COTAN_GPU_FULL_SWEEP=1, none of these savings is made.
 
 #include <gtest/gtest.h>
 
@@ -43,10 +44,7 @@ const Target& target() { return chosen; }
 
 // Many kernels go into one unit, since a compiler is slow to start. What has compiled before is
 // remembered by the cache, as a product's kernels are.
-std::vector<Resources> expect_to_launch(const std::string& group,
-                                        const std::vector<Launched>& kernels) {
-  EXPECT_FALSE(kernels.empty()) << group;
-  if (kernels.empty()) return {};
+std::string expect_to_compile(const std::vector<Launched>& kernels) {
   std::vector<Source> sources;
   sources.reserve(kernels.size());
   for (const Launched& kernel : kernels) sources.push_back(kernel.source);
@@ -54,13 +52,17 @@ std::vector<Resources> expect_to_launch(const std::string& group,
   const jit::CacheEntry entry(chosen.compiler->identity() + unit);
   std::optional<std::string> code = entry.read();
   if (!code) entry.store(code.emplace(chosen.compiler->compile(unit)));
-  if (chosen.capability == 0) {
-    EXPECT_NE(code->find("\177ELF"), std::string::npos);
-    for (int i = 0; i < length(sources); ++i)
-      EXPECT_NE(code->find(entry_name(sources[i], i)), std::string::npos) << sources[i].name;
-    return {};
-  }
-  const std::map<std::string, Resources> assembled = assemble(code->c_str(), chosen.capability);
+  EXPECT_NE(code->find(chosen.capability == 0 ? "\177ELF" : ".entry"), std::string::npos);
+  for (int i = 0; i < length(sources); ++i)
+    EXPECT_NE(code->find(entry_name(sources[i], i)), std::string::npos) << sources[i].name;
+  return *code;
+}
+
+void expect_to_launch(const std::string& group, const std::vector<Launched>& kernels) {
+  ASSERT_FALSE(kernels.empty()) << group;
+  const std::string code = expect_to_compile(kernels);
+  if (chosen.capability == 0) return;
+  const std::map<std::string, Resources> assembled = assemble(code.c_str(), chosen.capability);
   std::vector<Resources> all;
   for (int i = 0; i < length(kernels); ++i) {
     const auto& [source, grid] = kernels[i];
@@ -74,7 +76,6 @@ std::vector<Resources> expect_to_launch(const std::string& group,
   }
   table.flush();
   summarise(group, all);
-  return all;
 }
 
 }  // namespace cotan::detail::gpu

@@ -16,9 +16,10 @@ struct Target {
 };
 const Target& target();
 
+/// Gives their PTX, or for AMD's cards their machine code.
+std::string expect_to_compile(const std::vector<Launched>& kernels);
 /// Each must compile, and for NVIDIA's cards be able to launch. What they need goes into the report
-/// under `group`, and is returned.
-std::vector<Resources> expect_to_launch(const std::string& group,
-                                        const std::vector<Launched>& kernels);
+/// under `group`.
+void expect_to_launch(const std::string& group, const std::vector<Launched>& kernels);
 
 }  // namespace cotan::detail::gpu

@@ -11,8 +11,4 @@ target_precompile_headers(gpu_matrices_tests REUSE_FROM test_headers)
 target_link_libraries(gpu_matrices_tests PRIVATE cotan_stand_ins GTest::gtest)
 set_target_properties(gpu_matrices_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/..)
 
-cotan_gpu_runs(gpu_matrices gpu_matrices_tests --gtest_filter=-InstalledLibraries.*)
-if(COTAN_WITH_CUDA)
-  cotan_gpu_test(gpu_entry_points gpu-compile
-    gpu_matrices_tests --device=warp32 --gtest_filter=InstalledLibraries.*)
-endif()
+cotan_gpu_runs(gpu_matrices gpu_matrices_tests)
