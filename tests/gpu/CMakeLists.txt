@@ -53,8 +53,11 @@ function(cotan_gpu_runs prefix program)
       set(label gpu-driver)
     endif()
     set(name ${prefix}_${device})
-    cotan_gpu_test(${name} ${label} ${program} --device=${device} ${filter})
     cotan_gpu_test(${name}_full gpu-full ${program} --device=${device})
+    if(device STREQUAL warp64-backwards)
+      break()  # the others have tried both that width and that order
+    endif()
+    cotan_gpu_test(${name} ${label} ${program} --device=${device} ${filter})
     # The first run builds most kernels, and the later ones find them in the cache.
     set_tests_properties(${name} ${name}_full PROPERTIES DEPENDS "${earlier}")
     set(earlier ${name})

@@ -38,7 +38,8 @@ int number_before(const std::string& report, const char* words) {
 // functions that it calls may follow.
 std::map<std::string, Resources> assemble(const std::string& ptx, int capability) {
   constexpr std::string_view kOpening = "Compiling entry function '";
-  const std::string log = log_of(ptx, capability);
+  // NVRTC's text ends with a zero.
+  const std::string log = log_of(ptx.substr(0, ptx.find('\0')), capability);
   std::map<std::string, Resources> kernels;
   for (std::size_t at = log.find(kOpening); at != std::string::npos;) {
     const std::size_t name = at + kOpening.size();

@@ -208,7 +208,7 @@ TEST(Nvidia, AKernelThatIsTooGreedyIsFoundOut) {
   const Compiler& compiler = *target().compiler;
   const int capability = target().capability;
   const std::string ptx = compiler.compile(translation_unit(compiler, {&greedy, 1}));
-  Resources needs = assemble(ptx.c_str(), capability).at(entry_name(greedy, 0));
+  Resources needs = assemble(ptx, capability).at(entry_name(greedy, 0));
   EXPECT_LE(needs.registers, 64);
   EXPECT_GE(needs.spilled_bytes, 60 * 8 - 64 * 4);
   EXPECT_GE(needs.stack_bytes, 60 * 8 - 64 * 4);

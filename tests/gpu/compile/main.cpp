@@ -62,7 +62,7 @@ void expect_to_launch(const std::string& group, const std::vector<Launched>& ker
   ASSERT_FALSE(kernels.empty()) << group;
   const std::string code = expect_to_compile(kernels);
   if (chosen.capability == 0) return;
-  const std::map<std::string, Resources> assembled = assemble(code.c_str(), chosen.capability);
+  const std::map<std::string, Resources> assembled = assemble(code, chosen.capability);
   std::vector<Resources> all;
   for (int i = 0; i < length(kernels); ++i) {
     const auto& [source, grid] = kernels[i];

@@ -72,7 +72,8 @@ std::vector<int> documented_failures(const std::string& header, const std::strin
     const std::size_t definition =
         find_before(text, {name.begin(), std::ranges::find_if(name, is_outside)}, '=');
     // HIP's comments name a few statuses that it does not have.
-    if (definition != kNowhere) statuses.insert(std::atoi(&text[text.find('=', definition) + 1]));
+    if (definition != kNowhere)
+      statuses.insert(std::stoi(text.substr(text.find('=', definition) + 1, 20)));
   }
   return {statuses.begin(), statuses.end()};
 }
