@@ -86,7 +86,5 @@ set_source_files_properties(fusion_test.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSIO
 target_compile_options(gpu_tests PRIVATE -O0)
 target_precompile_headers(gpu_tests REUSE_FROM test_headers)
 target_link_libraries(gpu_tests PRIVATE cotan_stand_ins cotan::gradcheck GTest::gtest)
-# It includes the helpers of tests/compile, whose names clash with those of tests/support.
-set_source_files_properties(fusion_test.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 cotan_gpu_runs(gpu gpu_tests)
 cotan_gpu_test(gpu_offsets gpu-emulated gpu_tests --device=hollow)
