@@ -36,6 +36,9 @@ Zip open_zip(const fs::path& path, int flags) {
   int code = 0;
   Zip zip(zip_open(path.c_str(), flags, &code));
   if (zip != nullptr) return zip;
+#ifdef ZIP_ER_TRUNCATED_ZIP  // only newer releases of libzip tell these apart
+  if (code == ZIP_ER_TRUNCATED_ZIP) code = ZIP_ER_NOZIP;
+#endif
   if (code == ZIP_ER_NOZIP) fail<FileError>("it is cut off, or not a .npz archive");
   zip_error_t error;
   zip_error_init_with_code(&error, code);

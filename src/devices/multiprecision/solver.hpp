@@ -16,6 +16,13 @@ struct Eigen::NumTraits<cotan::detail::multiprecision::Mp>
   static Real dummy_precision() { return 1e-50; }
 };
 
+#if EIGEN_MAJOR_VERSION >= 5
+// Eigen 5 clears any trivially copyable type with memset, but the bits of Mp's zero are not all 0.
+template <class Xpr>
+  requires std::same_as<typename Xpr::RealScalar, cotan::detail::multiprecision::Mp>
+struct Eigen::internal::eigen_memset_helper<Xpr> : std::false_type {};
+#endif
+
 namespace cotan::detail::multiprecision {
 
 template <class T>
