@@ -14,7 +14,7 @@ build:
       cmake -S . -B build -G Ninja $CMAKE_ARGS -DCMAKE_INSTALL_PREFIX=$PREFIX -DCMAKE_INSTALL_LIBDIR=lib
       -DBUILD_SHARED_LIBS=ON -DBUILD_TESTING=OFF -DCOTAN_UNITY=ON
       -DCOTAN_CUDA=OFF -DCOTAN_HIP=OFF -DCOTAN_MPI=OFF -DCOTAN_IPOPT=OFF
-    - cmake --build build --parallel $CPU_COUNT --target cotan cotan_gradcheck
+    - cmake --build build --parallel $CPU_COUNT --target cotan cotan_gradcheck cotan_doctor
     - cmake --install build
 
 requirements:
@@ -40,7 +40,9 @@ requirements:
     - pkg-config
 
 tests:
-  - script: tests/install/try system
+  - script:
+      - cotan-doctor
+      - tests/install/try system
     files:
       source:
         - examples/

@@ -44,6 +44,7 @@ Zip open_zip(const fs::path& path, int flags) {
   zip_error_init_with_code(&error, code);
   const std::string cause = zip_error_strerror(&error);
   zip_error_fini(&error);
+  if (code == ZIP_ER_INCONS) fail<FileError>("it is cut off or damaged: ", cause);
   throw FileError(cause);
 }
 
