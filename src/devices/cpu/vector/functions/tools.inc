@@ -79,6 +79,8 @@ HWY_INLINE V polynomial(V x, const Fit<Doubles, Floats>& fit) {
 /// high + low, which holds more digits than one number.
 template <class V>
 struct Parts {
+  HWY_INLINE Parts() = default;  // see Twin
+  HWY_INLINE Parts(V high, V low) : high(high), low(low) {}
   V high, low;
 };
 

@@ -11,6 +11,9 @@ namespace {
 
 template <class V>
 struct Twin {
+  // GCC would compile an implicit constructor for the baseline, where NEON's cannot be inlined.
+  HWY_INLINE Twin() = default;
+  HWY_INLINE Twin(V first, V second) : first(first), second(second) {}
   V first, second;
 };
 template <class V>
