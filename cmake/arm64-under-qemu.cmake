@@ -1,5 +1,5 @@
 # A toolchain file for Debian's cross compiler and its :arm64 packages. The tests run under qemu-user.
-# Set COTAN_CC=aarch64-linux-gnu-gcc for them, so that generated kernels are built for Arm too.
+# For them, cc and gcc must be that compiler too, so that generated kernels are built for Arm.
 set(CMAKE_SYSTEM_NAME Linux)
 set(CMAKE_SYSTEM_PROCESSOR aarch64)
 set(CMAKE_C_COMPILER aarch64-linux-gnu-gcc)

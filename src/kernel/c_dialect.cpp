@@ -171,9 +171,10 @@ class CDialect final : public Dialect {
     string element = c_element_type(dtype);
     if (lanes == 1) return element;
     string name = text(element, 'x', lanes);
+    // Kernels are built without strict aliasing. With may_alias here, GCC 14 crashes on Arm64.
     if (types_.insert(name).second)
       definitions.insert(text(" typedef ", element, ' ', name, " __attribute__((vector_size(",
-                              lanes * item_size(dtype), "), aligned(1), may_alias));\n"));
+                              lanes * item_size(dtype), "), aligned(1)));\n"));
     return name;
   }
 
