@@ -34,6 +34,9 @@ if(COTAN_DEMO_ONLY)
     PROPERTIES COMPILE_OPTIONS -O1 SKIP_PRECOMPILE_HEADERS ON)
 endif()
 
+# The allocation tests have the linker wrap the pool, which it cannot do for calls within one file.
+set_source_files_properties(core/pool.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+
 # The rest is for an optimised build. In another, it would only keep files out of a unity build.
 if(NOT "${CMAKE_BUILD_TYPE}" MATCHES "^(Rel.*|)$")
   return()
