@@ -9,13 +9,10 @@
 #include <algorithm>
 
 #include "cotan/contraction.hpp"
-#include "devices/host/walk.hpp"
 #include "ops/correlation/methods.hpp"
 
 namespace cotan::detail {
 namespace {
-
-using host::ceil_div;
 
 // Among the axes of the terms.
 constexpr int kGroup = 0, kSignal = 1, kOutput = 2, kInput = 3;
@@ -82,9 +79,9 @@ class Products {
     int64_t count, step;
 
     int64_t span() const { return (count - 1) * step; }
-    int64_t steps_beside(const Line& other) const {
-      return ceil_div(count, ceil_div(other.step, step));
-    }
+    /// How many neighbours land within one step of the other line.
+    int64_t within(const Line& other) const { return (other.step - 1) / step + 1; }
+    int64_t steps_beside(const Line& other) const { return (count - 1) / within(other) + 1; }
   };
 
   /// The tensor along all the axes of the terms, with an extent of 1 where it has no such axis.
@@ -168,7 +165,7 @@ class Products {
     if (y.device() != Device::cpu() && cut.steps_beside(whole) > kFewSteps &&
         cut.span() + whole.span() < kMostPadding * whole.count)
       return add_skewed(y, part, k, cut, whole);
-    const int64_t apart = ceil_div(whole.step, cut.step);
+    const int64_t apart = cut.within(whole);
     for (int64_t first = 0; first < cut.count; first += apart) {
       const auto some = [&](In x) {
         return slice_along(x, cut.axis, first, std::min(first + apart, cut.count));
