@@ -33,7 +33,8 @@ Samples array_samples() {
       SAMPLE(both, ({4, 5}, {2}), a.at(Slice(1, 3), 2).set(b)),
       SAMPLE(both, ({4, 5}, {}), a.at(Slice({}, {}, -2)).add(b)),
       SAMPLE(both, ({4, 2}, {3, 2}), a.at(ints({1, 3, 1})).set(b)),
-      SAMPLE(both, ({2}, {3}), sum(square(grad([&](In x) { return real(sum(x(Slice(4, 7)) * x(5) * b) + sum(x * x)); })(pad(a, {4}, {200}))))),
+      // Compilers differ in which operand they compute first. The other order updates in place, in no kernel.
+      SAMPLE(both, ({2}, {3}), sum(square(grad([&](In x) { const Tensor whole = sum(x * x); return real(sum(x(Slice(4, 7)) * x(5) * b) + whole); })(pad(a, {4}, {200}))))),
       SAMPLE(both, ({3, 2, 4}, {3, 2}), a.at(ints({0, 2, 0}), Slice(), ints({1, -1, 1})).add(b)),
       SAMPLE(both, ({4, 5}), take(a, reshape(ints({4, 4, 0, -2}), {2, 2}), 1)),
       SAMPLE(real, ({4, 3}, {2, 3}), take_along_axis(a, argsort(b, 0), 0)),
