@@ -116,7 +116,9 @@ def main() -> int:
     os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
 
     found: dict[str, Runs] = defaultdict(dict)
-    faults, notes, end = [], [], time.monotonic() + options.within
+    faults: list[str] = []
+    notes: list[str] = []
+    end = time.monotonic() + options.within
     for done, tool in enumerate(options.tools):
         own = [model for model in models if tools_for(model, [tool])]
         command = command_of(tool, options.program, options.device)
