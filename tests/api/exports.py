@@ -34,8 +34,8 @@ def main(nm: str, source: str, library: str, object_list: str) -> int:
         names = [found[1], (found[2] or "")[2:]] if found else []
         if not any(name and is_declared(name, public + marked) for name in names):
             problems.append(f"is exported, but is internal: {symbol}")
-    # A template <class = void> is defined in the library too, and its symbol is weak.
-    instances = {symbol for symbol in symbols(objects, "W") if re.fullmatch(r"\S+ cotan::\w+<void>\([^{]*", symbol)}
+    # A template <class = void> is defined in the library too, and its symbol is weak. Its lambdas are not public.
+    instances = {symbol for symbol in symbols(objects, "W") if re.fullmatch(r"\S+ cotan::\w+<void>\([^{']*", symbol)}
     for symbol in symbols(objects, "T") | instances:
         if not symbol.startswith("cotan::detail::") and symbol not in exported:
             problems.append(f"is public, but is not exported: {symbol}")
