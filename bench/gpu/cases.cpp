@@ -109,7 +109,7 @@ std::vector<Case> cases(const Sizes& n) {
   const auto batch = [n](int64_t side, int64_t columns) { return noise({n.batch, side, columns}); };
   const auto dominant = [=](int64_t side) { return batch(side, side) + side / 2 * eye(side); };
   const auto matrix = [n] { return noise({n.side, n.side}); };
-  const auto look_up = [n](const Shape& table, int64_t count) {
+  const auto look_up = [](const Shape& table, int64_t count) {
     return gradient(looked_up, noise(table, DType::f32), indices(count, table[0]));
   };
   const double pass = 4 * static_cast<double>(n.numbers);
