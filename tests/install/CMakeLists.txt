@@ -15,7 +15,8 @@ add_install_test(settings)
 
 # Never built: it tells the linter where those files' headers are.
 add_library(consumer_sources OBJECT EXCLUDE_FROM_ALL
-  consumer/exports.cpp consumer/uses_cotan.cpp consumer/uses_gradcheck.cpp $<$<TARGET_EXISTS:cotan_mpi>:consumer/uses_mpi.cpp>
+  consumer/exports.cpp consumer/uses_cotan.cpp consumer/uses_gradcheck.cpp consumer/without_rapidcheck.cpp
+  $<$<TARGET_EXISTS:cotan_mpi>:consumer/uses_mpi.cpp>
   $<$<TARGET_EXISTS:cotan_ipopt>:consumer/uses_ipopt.cpp>)
 cotan_configure(consumer_sources)
 target_link_libraries(consumer_sources PRIVATE cotan::gradcheck $<TARGET_NAME_IF_EXISTS:cotan::mpi>)
