@@ -32,7 +32,6 @@ requirements:
     - xxhash
     - libzip >=1.6
     - mpfr >=4
-    - mpfr >=4
     - fast_float
     - rapidcheck
   run:
