@@ -28,7 +28,7 @@ requirements:
     - libhwy >=1.0.3
     - openblas >=0.3.21
     - eigen >=3.4
-    - libboost-headers >=1.74
+    - libboost-devel >=1.74
     - xxhash
     - libzip >=1.6
     - mpfr >=4
