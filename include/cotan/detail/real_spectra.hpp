@@ -1,4 +1,5 @@
-// The library's half of Eigen's eigensolvers and SVDs on Reals. real_eigen.hpp has the other half.
+// The library's half of Eigen's eigensolvers and SVDs on Reals. real_eigensolvers.hpp has the other
+// half.
 //
 // Each function takes a matrix of Reals and its decomposition in constants, as Eigen computed it on
 // doubles. It replaces those constants with Reals that have the right derivatives.
